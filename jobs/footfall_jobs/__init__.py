@@ -1,0 +1,1 @@
+"""The stages, the lake, tracking and the command line."""

@@ -1,0 +1,1 @@
+"""Scores, intervals and the rules that judge a day or a model."""

@@ -1,0 +1,47 @@
+"""What a training hands to tracking, promotion and the report, for either model."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pandas as pd
+import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A training's results on held-out rows, before the refit.
+
+    `queries` and `cases` stay in the lake. The other fields reach MLflow and hold no visitor id.
+    """
+
+    chosen: str
+    """The method that was best on validation and is registered."""
+    baseline: str
+    """The simple method that a model must not lose to."""
+    trained_until: datetime
+    """The newest instant that the evaluated model, or its selection, has seen."""
+    queries: pa.Table
+    """The test questions as the served model takes them: VISITS or SCANS."""
+    cases: pd.DataFrame
+    """A row for each test question.
+
+    - `key`: its `trip_id` or `row_id` in `queries`;
+    - `time`: when it was asked (UTC); for next-shop, when its trip began;
+    - `unit`: an integer shared by questions that aren't independent (one trip, one user);
+    - `shop_id`: the right answer;
+    - `top_shop_id`, `top_probability`: the chosen method's first answer;
+    - `rank_<method>` for each method: the right answer's rank from 1, or 0 where it is missed;
+    - `by_<name>` for each way to slice the accuracy, such as `by_prefix_length` or `by_mall`.
+    """
+    metrics: dict[str, float]
+    """Named `<validation|test>/<method>/<score>`, or `data/<count>`; the same names each night."""
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    """Values by epoch or boosting round."""
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Aggregates for the report.
+
+    - `importance`: `feature, family, share`;
+    - `groups` (next-shop): `group, trips, visitors, exemplar, typical_shops`, the last two lists
+      of shop ids;
+    - `coverage` (locate): `source, coverage, mean_candidates`.
+    """

@@ -1,0 +1,1 @@
+"""SP-Loc: which shop a phone is in."""

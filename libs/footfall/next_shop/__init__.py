@@ -1,0 +1,1 @@
+"""Indoor-WhereNext: where a visitor goes next."""

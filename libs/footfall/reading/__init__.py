@@ -1,0 +1,1 @@
+"""The one reader of users' files, for ingest and for prediction."""

@@ -1,0 +1,1 @@
+"""The two models as MLflow loads them."""

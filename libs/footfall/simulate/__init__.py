@@ -1,0 +1,1 @@
+"""A simulated mall with known ground truth."""

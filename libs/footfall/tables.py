@@ -1,0 +1,78 @@
+"""The schema of every table that passes between stages. `docs/tables.md` is the glossary.
+
+Times are UTC instants, lengths are metres, and floors are whole numbers with B1 as -1.
+"""
+
+import pyarrow as pa
+
+INSTANT = pa.timestamp("us", tz="UTC")
+
+
+def _schema(**columns: pa.DataType) -> pa.Schema:
+    return pa.schema(columns.items())
+
+
+POINTS = _schema(
+    user_id=pa.string(), time=INSTANT, x=pa.float64(), y=pa.float64(), floor=pa.int16()
+)
+
+STAYS = _schema(
+    trip_id=pa.string(),
+    user_id=pa.string(),
+    arrived_at=INSTANT,
+    left_at=INSTANT,
+    x=pa.float64(),
+    y=pa.float64(),
+    floor=pa.int16(),
+    point_count=pa.int32(),
+)
+
+# A trip is identified by user_id and trip_id together. left_at is null where it isn't known.
+VISITS = _schema(
+    trip_id=pa.string(),
+    user_id=pa.string(),
+    shop_id=pa.string(),
+    arrived_at=INSTANT,
+    left_at=INSTANT,
+)
+
+# A shop has a row for each floor and period of validity. Only shop_id is never null.
+SHOPS = _schema(
+    shop_id=pa.string(),
+    floor=pa.int16(),
+    name=pa.string(),
+    category=pa.string(),
+    price=pa.float64(),
+    mall_id=pa.string(),
+    longitude=pa.float64(),
+    latitude=pa.float64(),
+    valid_from=pa.date32(),
+    valid_to=pa.date32(),
+    geometry=pa.binary(),  # WKB, in metres
+    x=pa.float64(),  # the centre in metres, from the geometry or else longitude and latitude
+    y=pa.float64(),
+)
+
+PAYMENTS = _schema(
+    user_id=pa.string(),
+    shop_id=pa.string(),
+    time_stamp=INSTANT,
+    longitude=pa.float64(),
+    latitude=pa.float64(),
+    wifi_infos=pa.string(),
+    mall_id=pa.string(),
+)
+
+# What locate is asked about: a payment without its shop.
+SCANS = PAYMENTS.remove(PAYMENTS.get_field_index("shop_id")).insert(
+    0, pa.field("row_id", pa.string())
+)
+
+_RANKING = {
+    "rank": pa.int32(),
+    "shop_id": pa.string(),
+    "probability": pa.float64(),
+    "is_fallback": pa.bool_(),
+}
+NEXT_SHOP_PREDICTIONS = _schema(trip_id=pa.string(), user_id=pa.string(), **_RANKING)
+LOCATE_PREDICTIONS = _schema(row_id=pa.string(), **_RANKING)
