@@ -33,12 +33,21 @@ class SiteClock:
 
     def local_us(self, instants_us: NDArray[np.int64]) -> NDArray[np.int64]:
         """What the site's wall clock showed, as microseconds since 1970."""
-        if len(instants_us) > 1000:
-            ends_us = np.array([instants_us.min(), instants_us.max()])
-            first_offset_us, last_offset_us = self.local_us(ends_us) - ends_us
-            # No zone changes its offset and back within 20 days, so one offset serves every row.
-            if first_offset_us == last_offset_us and ends_us[1] - ends_us[0] < 20 * DAY_US:
-                return instants_us + first_offset_us
+        offset_us = self.steady_offset_us(instants_us)
+        return self._look_up(instants_us) if offset_us is None else instants_us + offset_us
+
+    def steady_offset_us(self, times_us: NDArray[np.int64]) -> int | None:
+        """The one UTC offset within a day of all these times, if that is quick to see."""
+        if len(times_us) < 1000:
+            return None
+        first_us, last_us = int(times_us.min()) - DAY_US, int(times_us.max()) + 2 * DAY_US
+        if last_us - first_us > 400 * DAY_US:
+            return None
+        days_us = np.arange(first_us, last_us, DAY_US)
+        offsets_us = np.unique(self._look_up(days_us) - days_us)
+        return int(offsets_us[0]) if len(offsets_us) == 1 else None
+
+    def _look_up(self, instants_us: NDArray[np.int64]) -> NDArray[np.int64]:
         zoned = pa.array(instants_us, pa.timestamp("us", tz=self.timezone))
         return microseconds(pc.local_timestamp(zoned))
 
@@ -63,3 +72,10 @@ class SiteClock:
         """The default trip, one visitor's business day, as `<user_id>/<YYYY-MM-DD>`."""
         days = pa.array(self.day_numbers(microseconds(instants)).astype(np.int32), pa.date32())
         return pc.binary_join_element_wise(user_ids, days.cast(pa.string()), "/")
+
+    def with_trip_ids(self, rows: pa.Table, time_column: str) -> pa.Table:
+        """`rows` with the default trip wherever `trip_id` is null."""
+        if not rows["trip_id"].null_count:
+            return rows
+        trip_ids = pc.coalesce(rows["trip_id"], self.trip_ids(rows["user_id"], rows[time_column]))
+        return rows.set_column(rows.column_names.index("trip_id"), "trip_id", trip_ids)

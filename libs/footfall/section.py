@@ -22,7 +22,8 @@ class Section(BaseModel):
         return values
 
 
-def suggest(name: str, known: list[str]) -> str:
+def suggest(name: str, known: list[str], or_else: str = "") -> str:
     """The end of a message about a misspelt `name`."""
-    close = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5)
-    return f"did you mean '{close[0]}'?" if close else f"choose from {', '.join(known)}"
+    if close := difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.5):
+        return f"did you mean '{close[0]}'?"
+    return or_else or f"choose from {', '.join(known)}"

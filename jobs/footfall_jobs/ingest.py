@@ -1,0 +1,165 @@
+"""Stage: read new and changed files into pieces of business days."""
+
+import logging
+import os
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from footfall.clock import SiteClock
+from footfall.errors import FootfallError
+from footfall.reading.batches import Slice
+from footfall.reading.conform import check_reject_share, describe_rejects
+from footfall.reading.files import list_files, require_files
+from footfall.reading.kinds import SOURCES, Kind
+from footfall.reading.plan import Plan
+from footfall.reading.plan_fit import check_fit, require_polygons
+from footfall.reading.reader import naming, read_slice, slice_file
+from footfall.reading.settings import ReadingSettings
+from footfall.settings import Settings
+
+from .catalog import Piece, Source
+from .fingerprint import fingerprint
+from .lake import Lake, partition_path
+from .pieces import write_pieces
+from .run import Run
+
+log = logging.getLogger(__name__)
+# A file with this many more bad rows than good ones is given up without reading the rest.
+_HOPELESS_REJECTS = 100_000
+
+
+@dataclass
+class _Ingested:
+    pieces: list[Piece] = field(default_factory=list)
+    reject_paths: list[str] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    error: str = ""
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
+
+def run(run: Run) -> None:
+    settings, kind, reading = run.settings, SOURCES[run.source_table], run.settings.input.reading
+    _check_shops(run)
+    pattern = getattr(settings.input, kind.table)
+    # Once something is ingested, the files may be archived.
+    paths = list_files(pattern) if run.catalog.sources else require_files(pattern)
+    sources = dict(run.catalog.sources)
+    stamps = {path: _stamp(path, run) for path in paths}
+    changed = [
+        path
+        for path in paths
+        if (known := sources.get(source_name(path, settings))) is None
+        or known.stamp != stamps[path]
+    ]
+    if not changed:
+        return
+
+    errors, slices = [], []
+    for path in changed:
+        try:
+            slices += slice_file(path, kind, reading)
+        except FootfallError as error:
+            errors.append(str(error))
+    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, run.plan)
+    by_file = defaultdict(list)
+    for part, result in zip(
+        slices, run.map_tasks(task, slices, f"Reading {kind.table}"), strict=True
+    ):
+        by_file[part.path].append(result)
+
+    rows = 0
+    for path, results in by_file.items():
+        try:
+            source = _accept(path, results, stamps[path], run)
+        except FootfallError as error:
+            errors.append(str(error))
+            continue
+        rows += sum(result.rows for result in results)
+        if earlier := sources.get(name := source_name(path, settings)):
+            run.lake.delete(set(earlier.reject_paths) - set(source.reject_paths))
+        sources[name] = source.after(earlier) if earlier else source
+    run.catalog = run.catalog.with_sources(sources)
+    run.catalog.commit(run.lake)
+    if errors:
+        more = [f"… and {len(errors) - 5} more files."] if len(errors) > 5 else []
+        raise FootfallError("\n".join(errors[:5] + more))
+    run.notes.append(f"read {rows:,} {kind.table} from {len(changed):,} new or changed files")
+
+
+def source_name(path: Path, settings: Settings) -> str:
+    """Relative, so that moving a site's folder changes nothing."""
+    return os.path.relpath(path.parent.resolve() / path.name, settings.home)
+
+
+def _stamp(path: Path, run: Run) -> str:
+    table, reading = run.source_table, run.settings.input.reading
+    how = reading.model_dump(include={"encoding", "day_first", "decimal_comma", "visitor_per_file"})
+    names = reading.model_dump(include={"columns": {table}, "floors": {table}})
+    with naming(path):
+        status = path.stat()
+    clock = run.settings.timezone, run.settings.hours.day_start_s
+    return fingerprint(status.st_size, status.st_mtime_ns, how, names, clock)
+
+
+def _check_shops(run: Run) -> None:
+    path, rejects = run.settings.input.shops, run.plan.rejects
+    if path and rejects.num_rows:
+        day = date.fromtimestamp(require_files(path)[0].stat().st_mtime)
+        run.lake.publish("rejects", day, rejects, part="shops")
+        reasons = describe_rejects(Counter(rejects["reason"].to_pylist()))
+        log.warning("%s: shops were set aside in the rejects table: %s.", path, reasons)
+    if path and run.source_table == "points":
+        with naming(path):
+            require_polygons(run.plan)
+
+
+def _ingest_slice(
+    lake: Lake, kind: Kind, reading: ReadingSettings, clock: SiteClock, plan: Plan, part: Slice
+) -> _Ingested:
+    result = _Ingested()
+    try:
+        for number, read in enumerate(read_slice(part, kind, reading, clock)):
+            if kind.table == "points":
+                with naming(part.path):
+                    check_fit(read.rows, plan)
+            pieces = list(write_pieces(lake, read, kind, clock))
+            result.pieces += pieces
+            if read.rejects.num_rows:
+                result.rejected += read.reject_counts
+                arrival = date.fromtimestamp(part.path.stat().st_mtime)
+                day = max(pieces, key=lambda piece: piece.rows).day if pieces else arrival
+                name = f"{kind.table}-{fingerprint(part, number)}"
+                lake.publish("rejects", day, read.rejects, part=name)
+                result.reject_paths.append(partition_path("rejects", day, name))
+            if result.rejected.total() > result.rows + _HOPELESS_REJECTS:
+                with naming(part.path):
+                    check_reject_share(result.rows, result.rejected, reading)
+    except FootfallError as error:
+        # Returned, not raised, so that one bad file doesn't cost the work on the others.
+        result.error = str(error)
+    return result
+
+
+def _accept(path: Path, results: list[_Ingested], stamp: str, run: Run) -> Source:
+    if _stamp(path, run) != stamp:
+        raise FootfallError(f"{path}: it changed while it was read. Run again once it is complete.")
+    if error := next((result.error for result in results if result.error), ""):
+        raise FootfallError(error)
+    rejected = sum((result.rejected for result in results), Counter[str]())
+    try:
+        check_reject_share(sum(result.rows for result in results), rejected, run.settings.input)
+    except FootfallError as error:
+        raise FootfallError(f"{path}: {error}. They are in {run.lake.uri}/rejects.") from None
+    if rejected:
+        log.warning("%s: rows went to the rejects table: %s.", path, describe_rejects(rejected))
+    return Source(
+        stamp=stamp,
+        pieces=[piece for result in results for piece in result.pieces],
+        reject_paths=[name for result in results for name in result.reject_paths],
+    )

@@ -1,0 +1,75 @@
+"""Stage: match each day's stays to that day's plan, or take the site's own visits."""
+
+from datetime import date
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from footfall.trajectories.matching import match_shops
+
+from footfall.clock import SiteClock
+from footfall.shops import valid_on
+from footfall.tables import VISITS
+from footfall.trajectories.settings import MatchingSettings
+
+from .catalog import Piece
+from .daily import Partition, in_stated_order, profile_rows, refresh
+from .fingerprint import digest_table, fingerprint
+from .lake import Lake
+from .pieces import read_deliveries
+from .run import Run
+
+_ORDER = ["user_id", "trip_id", "arrived_at", "left_at", "shop_id"]
+
+
+def run(run: Run) -> None:
+    if run.source_table == "points":
+        matching = run.settings.matching
+        fingerprints = {
+            day: fingerprint(
+                stays.digest,
+                stays.details["profile"],
+                digest_table(valid_on(run.shops, day).select(["shop_id", "floor", "geometry"])),
+                matching,
+            )
+            for day, stays in run.published("stays").items()
+        }
+        profiles = {day: stays.details["profile"] for day, stays in run.published("stays").items()}
+        build = partial(_match, run.lake, run.shops, matching, profiles)
+    else:
+        how = fingerprint(run.excluded_user_ids)
+        fingerprints = {
+            day: fingerprint(run.catalog.digests(day), how) for day in run.ingested_days
+        }
+        build = partial(
+            _take, run.lake, run.catalog.days, run.clock, run.shops, run.excluded_user_ids
+        )
+    refresh(run, "visits", fingerprints, build)
+
+
+def _match(
+    lake: Lake, shops: pa.Table, settings: MatchingSettings, profiles: dict[date, dict], day: date
+) -> Partition:
+    visits, counts = match_shops(lake.read("stays", day), valid_on(shops, day), settings)
+    return Partition(in_stated_order(visits, _ORDER), counts, profiles[day])
+
+
+def _take(
+    lake: Lake,
+    deliveries: dict[date, list[list[Piece]]],
+    clock: SiteClock,
+    shops: pa.Table,
+    excluded_user_ids: list[str],
+    day: date,
+) -> Partition:
+    given, resent = read_deliveries(lake, "visits", deliveries[day], VISITS)
+    is_excluded = pc.is_in(given["user_id"], pa.array(excluded_user_ids, pa.string()))
+    visits = clock.with_trip_ids(given.filter(pc.invert(is_excluded)), "arrived_at")
+    floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
+    counts = {
+        "kept": visits.num_rows,
+        "dropped_excluded": given.num_rows - visits.num_rows,
+        "dropped_resent": resent,
+    }
+    profile = profile_rows(clock, visits["arrived_at"], floors)
+    return Partition(in_stated_order(visits, _ORDER), counts, profile)

@@ -1,0 +1,25 @@
+"""Settings of the rules that judge a day of data or a new model."""
+
+from pydantic import Field
+
+from ..section import Section
+
+
+class QualitySettings(Section):
+    enabled: bool = True
+    """Whether a day unlike the days before it is left out of training."""
+    max_missing_share: float = Field(0.15, gt=0, le=1)
+    """The share of a like day's rows that may fall in hours which this day lacks."""
+    max_reject_rate_rise: float = Field(0.02, gt=0, le=1)
+    """How far the share of unreadable rows may rise over like days'."""
+    max_unmatched_rate_rise: float = Field(0.2, gt=0, le=1)
+    """How far the share of stays near no shop may rise over like days'."""
+
+
+class PromotionSettings(Section):
+    min_cases: int = Field(200, ge=2)
+    """With fewer test rows that the champion hasn't seen, the baseline alone decides."""
+    max_champion_age_days: int = Field(14, ge=1)
+    """A champion whose data is this much older than the candidate's isn't compared with."""
+    tolerance: float = Field(0.005, ge=0, le=1)
+    """A loss of mean reciprocal rank to the champion that is forgiven, as it has seen more days."""

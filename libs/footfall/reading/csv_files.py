@@ -1,0 +1,157 @@
+"""Delimited text, plain or gzipped, in batches of bounded size."""
+
+import csv
+import gzip
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from ..errors import FootfallError
+from .batches import RawBatch, Slice
+from .header import MAX_TITLE_ROWS, Header, find_header, fit_of, is_headerless
+from .kinds import Kind
+from .settings import ReadingSettings
+
+MAX_LINE_BYTES = 4 << 20
+SLICE_BYTES = 256 << 20
+_BATCH_BYTES = 64 << 20
+_DELIMITERS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    lines_above_data: int
+    field_count: int
+    header: Header
+
+
+def slice_csv(path: Path, kind: Kind, settings: ReadingSettings) -> list[Slice]:
+    # Only in points is every line break sure to end a row.
+    if kind.table != "points" or _is_gzipped(path) or not _has_plain_line_breaks(settings.encoding):
+        return [Slice(path)]
+    size = path.stat().st_size
+    starts = [0]
+    with path.open("rb") as file:
+        for offset in range(SLICE_BYTES, size - MAX_LINE_BYTES, SLICE_BYTES):
+            file.seek(offset)
+            if file.readline(MAX_LINE_BYTES).endswith(b"\n"):
+                starts.append(file.tell())
+    return [Slice(path, start, stop) for start, stop in itertools.pairwise([*starts, size])]
+
+
+def read_csv(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
+    try:
+        if layout := _find_layout(part.path, kind, settings):
+            _refuse_cut_last_line(part.path, layout, kind, settings.encoding)
+            yield from _read_rows(part, layout, settings.encoding, kind.table != "points")
+    except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
+        # Arrow's own message may quote a row, and so a visitor's id.
+        if isinstance(error, UnicodeError) or "UTF8" in str(error):
+            raise _wrong_encoding(settings) from None
+        raise FootfallError(
+            f"a line is longer than the limit of {MAX_LINE_BYTES >> 20} MB, or a quote isn't closed"
+        ) from None
+
+
+def _find_layout(path: Path, kind: Kind, settings: ReadingSettings) -> _Layout | None:
+    """The delimiter and the line that show the most of our columns; None if there are no rows."""
+    with (gzip.open if _is_gzipped(path) else open)(path, "rt", encoding=settings.encoding) as file:
+        lines = [file.readline(MAX_LINE_BYTES) for _ in range(MAX_TITLE_ROWS + 1)]
+    lines[0] = lines[0].removeprefix("\ufeff")
+    if not lines[0]:
+        raise FootfallError("the file is empty, like an upload that hasn't begun. Remove it")
+    if any("\0" in line for line in lines):
+        raise _wrong_encoding(settings)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES - 1))
+    layouts = []
+    for delimiter in _DELIMITERS:
+        rows = [next(csv.reader([line], delimiter=delimiter), []) for line in lines]
+        index, header = find_header(rows, kind, settings)
+        first = index if is_headerless(kind, settings) else index + 1
+        data = [row for row in rows[first:] if "".join(row).strip()]
+        # Some exports end every row but the header with a delimiter, and some only the header.
+        widths = {len(row) for row in data}
+        width = len(rows[index])
+        if widths == {width + 1} and not any(row[-1] for row in data):
+            width += 1
+        elif widths == {width - 1} and not rows[index][-1]:
+            width -= 1
+        layouts.append(_Layout(delimiter, first, width, header))
+    layout = max(layouts, key=lambda layout: fit_of(layout.header))
+    layout.header.require_complete(kind)
+    return layout if any(lines[layout.lines_above_data :]) else None
+
+
+def _refuse_cut_last_line(path: Path, layout: _Layout, kind: Kind, encoding: str) -> None:
+    if _is_gzipped(path) or not _has_plain_line_breaks(encoding):
+        return
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - MAX_LINE_BYTES))
+        last_line = file.read().rpartition(b"\n")[2].rpartition(b"\r")[2]
+    fields = next(
+        csv.reader([last_line.decode(encoding, "replace")], delimiter=layout.delimiter), []
+    )
+    if "".join(fields).strip(" \x1a") and last_line.count(b'"') % 2 == 0:
+        required = [at for name, at in layout.header.positions.items() if name in kind.required]
+        if len(fields) < layout.field_count or not fields[max(required)]:
+            raise FootfallError("it ends in the middle of a row, like an unfinished upload")
+
+
+def _read_rows(
+    part: Slice, layout: _Layout, encoding: str, allow_line_breaks: bool
+) -> Iterator[RawBatch]:
+    malformed: list[str] = []
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(f" \t\r\x1a{layout.delimiter}"):
+            malformed.append(row.text)
+        return "skip"
+
+    wanted = [str(position) for position in layout.header.positions.values()]
+    reader = arrow_csv.open_csv(
+        pa.input_stream(part.path, "gzip" if _is_gzipped(part.path) else None)
+        if part.stop is None
+        else pa.OSFile(str(part.path)).get_stream(part.start, part.stop - part.start),
+        arrow_csv.ReadOptions(
+            use_threads=False,
+            block_size=MAX_LINE_BYTES,
+            skip_rows=0 if part.start else layout.lines_above_data,
+            column_names=[str(position) for position in range(layout.field_count)],
+            encoding=encoding,
+        ),
+        arrow_csv.ParseOptions(
+            delimiter=layout.delimiter,
+            newlines_in_values=allow_line_breaks,
+            invalid_row_handler=set_aside,
+        ),
+        arrow_csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, pa.string()),
+            include_columns=list(dict.fromkeys(wanted)),
+        ),
+    )
+    is_finished = False
+    while not is_finished:
+        blocks = list(itertools.islice(reader, _BATCH_BYTES // MAX_LINE_BYTES))
+        is_finished = len(blocks) < _BATCH_BYTES // MAX_LINE_BYTES
+        table = pa.Table.from_batches(blocks, reader.schema).select(wanted)
+        lines = [malformed.pop(0) for _ in range(len(malformed))]
+        yield RawBatch(table.rename_columns(list(layout.header.positions)), lines, layout.delimiter)
+
+
+def _has_plain_line_breaks(encoding: str) -> bool:
+    return "\n".encode(encoding) == b"\n"
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _wrong_encoding(settings: ReadingSettings) -> FootfallError:
+    return FootfallError(
+        f'it is not {settings.encoding} text. Set input.encoding, for example to "gbk" or "utf-16"'
+    )

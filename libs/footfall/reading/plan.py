@@ -1,0 +1,103 @@
+"""The shop list or floor plan, in metres."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import shapely
+from numpy.typing import NDArray
+
+from ..clock import SiteClock
+from ..errors import FootfallError
+from ..tables import SHOPS
+from . import kinds
+from .conform import REJECTS
+from .reader import naming, read_table
+from .settings import ReadingSettings
+
+MAX_SHOPS = 200_000
+_METRES_PER_DEGREE = 111_195.0
+# As degrees this is a kilometre, and as metres a centimetre: no shop is either.
+_SMALLEST_SHOP_M = 0.01
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Longitude and latitude to metres east and north of an origin near the site."""
+
+    longitude: float
+    latitude: float
+
+    @classmethod
+    def around(cls, degrees: NDArray[np.float64]) -> "Projection":
+        # Rounded, so that editing the plan seldom moves the origin.
+        longitude, latitude = np.nanmedian(degrees, axis=0).round(1)
+        return cls(float(longitude), float(latitude))
+
+    def to_metres(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
+        scale = _METRES_PER_DEGREE * np.array([np.cos(np.radians(self.latitude)), 1.0])
+        return (degrees - [self.longitude, self.latitude]) * scale
+
+
+@dataclass(frozen=True)
+class Plan:
+    shops: pa.Table
+    projection: Projection | None
+    """Set where the plan, and so the points, came in degrees."""
+    rejects: pa.Table
+
+    def points_in_metres(self, points: pa.Table) -> pa.Table:
+        if self.projection is None:
+            return points
+        metres = self.projection.to_metres(np.column_stack([points["x"], points["y"]]))
+        for axis, name in enumerate("xy"):
+            points = points.set_column(points.column_names.index(name), name, [metres[:, axis]])
+        return points
+
+
+def read_plan(path: Path | None, settings: ReadingSettings) -> Plan:
+    """Shops in a fixed order, each row once, with polygons repaired."""
+    if path is None:
+        return Plan(SHOPS.empty_table(), None, REJECTS.empty_table())
+    read = read_table(path, kinds.SHOPS, settings, SiteClock("UTC"))
+    names = read.rows.column_names
+    shops = read.rows.group_by(names).aggregate([]).sort_by([(name, "ascending") for name in names])
+    geometries = shapely.from_wkb(shops["geometry"].to_numpy())
+    geometries[shapely.is_empty(geometries)] = None
+    with naming(path):
+        if shops.num_rows > MAX_SHOPS:
+            raise FootfallError(f"it has {shops.num_rows:,} shops; the limit is {MAX_SHOPS:,}")
+        projection = _projection_of(geometries, settings)
+    if projection:
+        geometries = shapely.transform(geometries, projection.to_metres)
+    geometries = shapely.make_valid(geometries, method="structure")
+
+    centres = shapely.centroid(geometries)
+    centres_m = np.column_stack([shapely.get_x(centres), shapely.get_y(centres)])
+    fixes = np.column_stack([shops["longitude"], shops["latitude"]])
+    if np.isnan(centres_m).all() and not np.isnan(fixes).any(axis=1).all():
+        centres_m = Projection.around(fixes).to_metres(fixes)
+    columns = {name: shops[name] for name in names} | {
+        "geometry": shapely.to_wkb(geometries),
+        "x": pa.array(centres_m[:, 0], from_pandas=True),
+        "y": pa.array(centres_m[:, 1], from_pandas=True),
+    }
+    return Plan(pa.table(columns, schema=SHOPS), projection, read.rejects)
+
+
+def _projection_of(geometries: NDArray[np.object_], settings: ReadingSettings) -> Projection | None:
+    bounds = shapely.bounds(geometries[~shapely.is_missing(geometries)])
+    if not len(bounds) or settings.coordinates == "metres":
+        return None
+    widths = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
+    # Where shops are points, the distance across the site stands in for their size.
+    width = np.median(widths[widths > 0]) if widths.any() else np.ptp(bounds[:, :2], 0).max() / 100
+    if settings.coordinates is None and not 0 < width < _SMALLEST_SHOP_M:
+        return None
+    if np.abs(bounds[:, 0::2]).max() > 180 or np.abs(bounds[:, 1::2]).max() > 90:
+        raise FootfallError(
+            "its shops are sized like degrees but aren't at a longitude and latitude. "
+            "Swap the axes if latitude comes first, or set input.coordinates"
+        )
+    return Projection.around(bounds[:, :2])

@@ -1,0 +1,78 @@
+"""Settings that say where users' files are and how to read them."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from ..section import Section, suggest
+from .kinds import KINDS
+
+TableName = Literal["points", "visits", "payments", "shops"]
+
+
+class ReadingSettings(Section):
+    encoding: str = "utf-8"
+    """The encoding of CSV files, such as `"gbk"` or `"utf-16"`."""
+    day_first: bool | None = None
+    """Whether `01/02/2027` is in February. Needed only where the file leaves it open."""
+    decimal_comma: bool | None = None
+    """Whether `1,234` is a little over one. Needed only where the file leaves it open."""
+    coordinates: Literal["metres", "degrees"] | None = None
+    """The unit of the plan and the points. Unset, the size of the shops decides."""
+    columns: dict[TableName, dict[str, str | Annotated[int, Field(ge=1)]]] = Field({})
+    """For each table, a column's name in your files or, without a header, its position from 1."""
+    floors: dict[Literal["points", "shops"], dict[str, int]] = Field({})
+    """For points or shops, the number of each floor label that isn't like `1`, `F1` or `B1`."""
+    visitor_per_file: bool = False
+    """Each points file is one visitor's track, and its name stands in for `user_id`."""
+    max_reject_share: float = Field(0.05, ge=0, le=1)
+    """A file stops the run if more than one row, and more than this share, can't be read."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(encoding).name.removesuffix("-sig")
+        except LookupError as error:
+            raise ValueError(str(error)) from None
+
+    @model_validator(mode="after")
+    def _known_columns(self) -> Self:
+        for table, mapping in self.columns.items():
+            known = list(dict.fromkeys(c for k in KINDS if k.table == table for c in k.columns))
+            for column in mapping:
+                if column not in known:
+                    raise ValueError(f"{table} has no column '{column}'; {suggest(column, known)}")
+            if len({type(source) for source in mapping.values()}) > 1:
+                raise ValueError(f"give the columns of {table} all by name or all by position")
+        return self
+
+
+class InputSettings(ReadingSettings):
+    shops: Path | None = None
+    """The shop list or floor plan."""
+    points: Path | None = None
+    """Positioning points: a file, folder or glob."""
+    visits: Path | None = None
+    """Shop visits, for a site that has them in place of points."""
+    payments: Path | None = None
+    """Payments with their Wi-Fi scans and GPS fixes."""
+    excluded_users: Path | None = None
+    """A text file with one `user_id` a line, whose points and visits are dropped."""
+
+    @model_validator(mode="after")
+    def _enough_to_train_on(self) -> Self:
+        if self.points and self.visits:
+            raise ValueError("name 'points' or 'visits', not both")
+        if not (self.points or self.visits or self.payments):
+            raise ValueError("name at least one of 'points', 'visits' and 'payments'")
+        if self.points and not self.shops:
+            raise ValueError("'points' needs 'shops', a floor plan to match them to")
+        return self
+
+    @property
+    def reading(self) -> ReadingSettings:
+        """How to read, without where: what a model carries along."""
+        return ReadingSettings(**self.model_dump(include=set(ReadingSettings.model_fields)))

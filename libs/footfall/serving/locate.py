@@ -1,0 +1,27 @@
+"""The registered locate model."""
+
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ..locate.model import REQUIREMENTS, LocateModel
+from ..reading import kinds
+from ..tables import LOCATE_PREDICTIONS, SCANS
+from .service import Service
+from .user_key import key_from_environment
+
+
+class LocateService(Service):
+    kinds = (kinds.SCANS,)
+    predictions = LOCATE_PREDICTIONS
+    requirements = (*Service.requirements, *REQUIREMENTS)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.model = LocateModel.load(folder / "model")
+        self.user_key = key_from_environment()
+
+    def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        options = {"user_key": self.user_key} | options
+        return self.model.predict(rows.select(SCANS.names), top_k, **options)

@@ -1,0 +1,114 @@
+"""What the two served models share: their folder, their input rules and their version."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import PythonModel, PythonModelContext
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+from ..clock import SiteClock
+from ..errors import FootfallError
+from ..reading.conform import describe_rejects
+from ..reading.kinds import Kind
+from ..reading.reader import read_frame
+from .site import SiteRules
+
+FORMAT_VERSION = 1
+DEFAULT_TOP_K = 5
+VERSION_FILE_NAME = "registered_version.json"
+_MLFLOW_TYPES = {
+    pa.string(): "string",
+    pa.int32(): "integer",
+    pa.float64(): "double",
+    pa.bool_(): "boolean",
+}
+
+
+class Service(PythonModel):
+    """A model with the site's rules for reading its input."""
+
+    kinds: tuple[Kind, ...]
+    """The kinds of input that it takes, in order of preference."""
+    predictions: pa.Schema
+    requirements: tuple[str, ...] = (
+        "mlflow",
+        "numba",
+        "numpy",
+        "pandas",
+        "pyarrow",
+        "pydantic",
+        "shapely",
+        "tzdata",
+    )
+
+    def load_context(self, context: PythonModelContext) -> None:
+        self.load(Path(context.artifacts["served"]))
+
+    def load(self, folder: Path) -> None:
+        site = json.loads((folder / "site.json").read_text())
+        if site["format_version"] > FORMAT_VERSION:
+            raise FootfallError(
+                f"The model has format version {site['format_version']}, but this footfall reads "
+                f"up to {FORMAT_VERSION}. Upgrade footfall."
+            )
+        self.site = SiteRules(**site["rules"])
+        self.clock = SiteClock(self.site.timezone, self.site.hours)
+        stamp = folder / VERSION_FILE_NAME
+        self.version = (
+            json.loads(stamp.read_text())["version"] if stamp.exists() else "unregistered"
+        )
+
+    def answer(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        """Predictions for rows that the reader has already been over."""
+        if top_k < 1:
+            raise FootfallError("top_k must be 1 or more.")
+        ranked = (
+            self.rank(rows, top_k, **options) if rows.num_rows else self.predictions.empty_table()
+        )
+        return ranked.append_column("model_version", pa.repeat(self.version, ranked.num_rows))
+
+    def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        raise NotImplementedError
+
+    def predict(
+        self,
+        context: PythonModelContext,
+        model_input: pd.DataFrame,
+        params: dict[str, Any] | None = None,
+    ) -> pd.DataFrame:
+        params = params or {}
+        fitting = (kind for kind in self.kinds if kind.required.keys() <= set(model_input.columns))
+        read = read_frame(model_input, next(fitting, self.kinds[0]), self.site.reading, self.clock)
+        if read.rejects.num_rows and not params.get("skip_bad_rows"):
+            raise FootfallError(
+                f"Rows can't be read: {describe_rejects(read.reject_counts)}. "
+                "Mend them, or pass the parameter skip_bad_rows."
+            )
+        return self.answer(read.rows, params.get("top_k", DEFAULT_TOP_K)).to_pandas()
+
+    @classmethod
+    def signature(cls) -> ModelSignature:
+        # Typed columns would refuse zone-aware times and integer ids, which the reader takes.
+        inputs = [
+            ColSpec(AnyType(), name, required=all(name in kind.required for kind in cls.kinds))
+            for name in dict.fromkeys(name for kind in cls.kinds for name in kind.columns)
+        ]
+        outputs = [ColSpec(_MLFLOW_TYPES[field.type], field.name) for field in cls.predictions]
+        params = [
+            ParamSpec("top_k", "long", DEFAULT_TOP_K),
+            ParamSpec("skip_bad_rows", "boolean", False),
+        ]
+        return ModelSignature(
+            Schema(inputs),
+            Schema([*outputs, ColSpec("string", "model_version")]),
+            ParamSchema(params),
+        )
+
+
+def save_site(folder: Path, rules: SiteRules) -> None:
+    site = {"format_version": FORMAT_VERSION, "rules": rules.model_dump(mode="json")}
+    (folder / "site.json").write_text(json.dumps(site, indent=1))

@@ -1,0 +1,160 @@
+"""A site's configuration file. Light to import, since DAG files and `--help` do."""
+
+import tomllib
+from datetime import date, time
+from pathlib import Path
+from typing import Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from .errors import FootfallError
+from .evaluation.settings import PromotionSettings, QualitySettings
+from .hours import Hours
+from .locate.settings import LocateSettings
+from .next_shop.settings import NextShopSettings
+from .reading.settings import InputSettings
+from .section import Section, suggest
+from .trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
+
+
+class WindowSettings(Section):
+    days: int = Field(35, ge=1)
+    """Calendar days that a training looks back."""
+    min_rows: int = Field(50_000, ge=0)
+    """The window reaches further back until it holds this many visits or payments."""
+
+
+class RetentionSettings(Section):
+    keep_days: int | None = Field(None, ge=1)
+    """Older partitions are deleted, unless the training window needs them. Unset, none is."""
+    keep_versions: int | None = Field(None, ge=1)
+    """Newest model versions kept, beside the champion and the one before. Unset, all are."""
+
+
+class SparkSettings(Section):
+    master: str = "local[*]"
+    """Where tasks run, such as `"spark://master:7077"`."""
+    conf: dict[str, str | int | bool] = Field({})
+    """Further Spark properties."""
+
+
+class TrackingSettings(Section):
+    uri: str | None = None
+    """An MLflow server. Unset, an SQLite store in `home` is used."""
+
+
+class ScheduleSettings(Section):
+    at: time | None = None
+    """Local time of the nightly run. Unset, two hours after the business day ends."""
+    starts_on: date | None = None
+    """The first night on which Airflow may run the site."""
+    marker: str | None = None
+    """A file that says a day's data is whole, such as `"raw/{table}/{date}.done"`."""
+    grace_minutes: int = Field(120, ge=0)
+    """How long a night waits for its data before it runs with what there is."""
+    retries: int = Field(2, ge=0)
+    """Further tries of a failed task."""
+    timeout_minutes: int = Field(180, ge=1)
+    """The longest that one task may take."""
+
+
+class NotifySettings(Section):
+    command: tuple[str, ...] = ()
+    """A program and its arguments, run with each event as JSON on its standard input."""
+    webhook_url: str | None = Field(None, pattern=r"^https?://")
+    """An address to which each event is posted as JSON."""
+
+
+class Settings(Section):
+    site: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)
+    """The prefix of model, experiment and DAG names: letters, digits, `-` and `_`."""
+    timezone: str
+    """The site's IANA time zone. Times without a zone are in it."""
+    home: Path = Path("var")
+    """The folder of the lake, the embedded MLflow store, locks and the key for user hashes."""
+    lake: str | None = None
+    """Another place for the lake: a folder, or `"s3://bucket/prefix"`."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """The seed of everything random."""
+    input: InputSettings
+    hours: Hours = Hours()
+    cleaning: CleaningSettings = CleaningSettings()
+    stays: StaySettings = StaySettings()
+    matching: MatchingSettings = MatchingSettings()
+    next_shop: NextShopSettings = NextShopSettings()
+    locate: LocateSettings = LocateSettings()
+    window: WindowSettings = WindowSettings()
+    quality: QualitySettings = QualitySettings()
+    promotion: PromotionSettings = PromotionSettings()
+    retention: RetentionSettings = RetentionSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+    notify: NotifySettings = NotifySettings()
+    spark: SparkSettings = SparkSettings()
+    tracking: TrackingSettings = TrackingSettings()
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            hint = suggest(name, sorted(available_timezones()), or_else="use an IANA name")
+            raise ValueError(f"unknown time zone '{name}'; {hint}") from None
+
+    @model_validator(mode="after")
+    def _lake_is_reachable(self) -> Self:
+        if self.lake and "://" in self.lake and not self.lake.startswith("s3://"):
+            raise ValueError("'lake' is a folder or starts with s3://")
+        return self
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The models that the inputs allow."""
+        next_shop = ("next-shop",) if self.input.points or self.input.visits else ()
+        return next_shop + (("locate",) if self.input.payments else ())
+
+    def source_table(self, model: str) -> str:
+        """The input that `model` learns from."""
+        if model == "locate":
+            return "payments"
+        return "points" if self.input.points else "visits"
+
+    def registered_name(self, model: str) -> str:
+        return f"{self.site}-{model}"
+
+
+def load_settings(path: Path) -> Settings:
+    """Reads and checks a configuration file. Its paths come back absolute."""
+    try:
+        settings = Settings(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise FootfallError(f"Can't read the configuration {path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise FootfallError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        problems = [
+            f"  {'.'.join(map(str, problem['loc'])) or 'top level'}: "
+            + problem["msg"].removeprefix("Value error, ").replace("Field required", "is required")
+            for problem in error.errors()
+        ]
+        raise FootfallError("\n".join([f"{path} has invalid settings:", *problems])) from None
+    return _anchored(settings, path.resolve().parent)
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    def anchor(path: Path | str) -> Path:
+        return folder / Path(path).expanduser()
+
+    inputs = {key: anchor(value) for key, value in settings.input if isinstance(value, Path)}
+    lake, marker = settings.lake or str(settings.home), settings.schedule.marker
+    return settings.model_copy(
+        update={
+            "home": anchor(settings.home).resolve(),
+            "lake": lake if "://" in lake else str(anchor(lake).resolve()),
+            "input": settings.input.model_copy(update=inputs),
+            "schedule": settings.schedule.model_copy(
+                update={"marker": marker and str(anchor(marker))}
+            ),
+        }
+    )
