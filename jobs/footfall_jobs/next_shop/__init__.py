@@ -1,0 +1,1 @@
+"""The stages that train the next-shop model, and its experiments."""

@@ -1,0 +1,166 @@
+"""The next-shop model as it is saved and served: visits in, ranked shops out."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ..clock import SiteClock, microseconds
+from ..errors import FootfallError
+from ..hours import Hours
+from ..section import suggest
+from ..shops import open_mask
+from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
+from . import storage
+from .predictor import METHODS, Mask, Predictor, allowed_after, chunks, normalise, top_shops
+from .trips import (
+    MAX_VISITS,
+    Floats,
+    Integers,
+    Trips,
+    merge_repeats,
+    offsets_of,
+    run_offsets,
+    sort_visits,
+)
+
+REQUIREMENTS = ("numba", "numpy", "pyarrow", "pydantic", "safetensors", "scipy", "tzdata")
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Questions:
+    """The trips that a table of visits asks about, ordered by user_id and trip_id."""
+
+    keys: pa.Table
+    trips: Trips
+    """The last MAX_VISITS visits to known shops, which may be none."""
+    day_numbers: Integers
+    is_fallback: Mask
+    """Whether the trip has no visit yet, or its last is to an unknown shop."""
+
+
+@dataclass(frozen=True)
+class NextShopModel:
+    predictor: Predictor
+    method: str
+    shop_ids: pa.Array
+    periods: pa.Table
+    """`shop_id, valid_from, valid_to` from the shop list."""
+    clock: SiteClock
+    last_day_number: int
+    """The newest business day trained on."""
+
+    def predict(
+        self, visits: pa.Table, top_k: int, trips: pa.Table | None = None, method: str | None = None
+    ) -> pa.Table:
+        """NEXT_SHOP_PREDICTIONS for the visit after each trip's last.
+
+        `visits` is VISITS in any order. `trips` (trip_id, user_id, time) may add trips that have no
+        visit yet. A trip gets under `top_k` rows only if fewer other shops are open.
+        """
+        if top_k < 1:
+            raise FootfallError(f"top_k must be 1 or more, not {top_k}.")
+        questions = self.questions(visits, trips)
+        shape = len(questions.trips), min(top_k, len(self.shop_ids))
+        shops, chances = np.empty(shape, np.int32), np.empty(shape, np.float64)
+        for rows, probabilities in self.answer(questions, method or self.method):
+            shops[rows] = top = top_shops(probabilities, shape[1])
+            chances[rows] = np.take_along_axis(probabilities, top, axis=1)
+        rows, places = np.nonzero(chances)
+        columns = [
+            *questions.keys.take(rows).columns,
+            (places + 1).astype(np.int32),
+            self.shop_ids.take(shops[rows, places]),
+            np.minimum(chances[rows, places], 1),
+            questions.is_fallback[rows],
+        ]
+        return pa.table(columns, schema=NEXT_SHOP_PREDICTIONS)
+
+    def questions(self, visits: pa.Table, trips: pa.Table | None = None) -> Questions:
+        visits = visits.select(VISITS.names).cast(VISITS)
+        if trips is not None:
+            # A visit to no shop keeps its trip in the batch, and is then passed over.
+            blanks = trips.select(["trip_id", "user_id", "time"])
+            blanks = blanks.rename_columns({"time": "arrived_at"})
+            blanks = blanks.cast(pa.schema(VISITS.field(name) for name in blanks.column_names))
+            visits = pa.concat_tables([visits, blanks], promote_options="default")
+        for name in ("trip_id", "user_id", "arrived_at"):
+            if visits[name].null_count:
+                raise FootfallError(f"{visits[name].null_count:,} visits have no {name}.")
+        visits = sort_visits(visits)
+        offsets = run_offsets(visits, "user_id", "trip_id")
+        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+        is_known = pc.is_in(visits["shop_id"], self.shop_ids).to_numpy()
+        is_visit = visits["shop_id"].is_valid().to_numpy()
+        is_fallback = np.ones(len(offsets) - 1, np.bool_)
+        last_visits = np.flatnonzero(is_visit)[np.diff(owners[is_visit], append=-1) != 0]
+        is_fallback[owners[last_visits]] = ~is_known[last_visits]
+
+        numbered = visits.append_column("trip", pa.array(owners))
+        known = merge_repeats(numbered.filter(is_known))
+        lengths = np.bincount(known["trip"].to_numpy(), minlength=len(is_fallback))
+        whole = Trips.of(known, offsets_of(lengths), self.shop_ids)
+        lengths = np.minimum(lengths, MAX_VISITS)
+        days = self.clock.day_numbers(microseconds(visits["arrived_at"])[offsets[1:] - 1])
+        return Questions(
+            visits.select(["trip_id", "user_id"]).take(offsets[:-1]),
+            whole.cut(whole.offsets[1:] - lengths, lengths),
+            np.maximum(days, self.last_day_number),
+            is_fallback,
+        )
+
+    def answer(self, questions: Questions, method: str) -> Iterator[tuple[Integers, Floats]]:
+        """Some rows of the questions at a time, with their probabilities, rows x shops."""
+        if method not in METHODS:
+            raise FootfallError(f"Unknown method '{method}'; {suggest(method, list(METHODS))}")
+        for rows in chunks(questions.trips, len(self.shop_ids)):
+            is_empty = questions.trips.lengths[rows] == 0
+            if is_empty.any():
+                is_open = self._is_open(questions.day_numbers[rows[is_empty]])
+                yield rows[is_empty], normalise(self.predictor.counts.opening_popularity, is_open)
+            if len(rows := rows[~is_empty]):
+                trips = questions.trips.take(rows)
+                allowed = allowed_after(trips, self._is_open(questions.day_numbers[rows]))
+                yield rows, self.predictor.probabilities(method, trips, allowed, self.clock)
+
+    def _is_open(self, day_numbers: Integers) -> Mask:
+        days, day_of_row = np.unique(day_numbers, return_inverse=True)
+        return open_mask(self.periods, self.shop_ids, days)[day_of_row]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        description = {
+            "format_version": FORMAT_VERSION,
+            "method": self.method,
+            "timezone": self.clock.timezone,
+            "hours": self.clock.hours.model_dump(mode="json"),
+            "last_day_number": self.last_day_number,
+            "shop_ids": self.shop_ids.to_pylist(),
+        }
+        (folder / "model.json").write_text(json.dumps(description, indent=1))
+        (folder / "predictor.safetensors").write_bytes(storage.to_bytes(self.predictor))
+        pq.write_table(self.periods, folder / "periods.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        description = json.loads((folder / "model.json").read_text())
+        if description["format_version"] > FORMAT_VERSION:
+            raise FootfallError(
+                f"The model in {folder} has format version {description['format_version']}, but "
+                f"this footfall reads up to {FORMAT_VERSION}. Upgrade footfall."
+            )
+        return cls(
+            storage.from_bytes(Predictor, (folder / "predictor.safetensors").read_bytes()),
+            description["method"],
+            pa.array(description["shop_ids"], pa.string()),
+            pq.read_table(folder / "periods.parquet"),
+            SiteClock(description["timezone"], Hours(**description["hours"])),
+            description["last_day_number"],
+        )

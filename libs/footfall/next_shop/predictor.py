@@ -1,0 +1,130 @@
+"""The probability of each next shop, by each named method."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from ..clock import SiteClock
+from .counts import Counts
+from .features import Features
+from .lstm import Lstm
+from .places import Places
+from .ranker import Ranker
+from .sss import Groups
+from .trips import Floats, Integers, Paths, Trips
+
+METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
+"""Simplest first. `group_lstm` is the paper's."""
+
+_CHUNK_CELLS = 1_000_000
+_TINY = np.float32(1e-12)
+
+Mask = NDArray[np.bool_]
+
+
+def chunks(trips: Paths, shop_count: int) -> Iterator[Integers]:
+    """The rows of `trips`, like lengths together, so few at a time that trips x shops is small."""
+    rows = np.argsort(trips.lengths, kind="stable")
+    size = _CHUNK_CELLS // max(shop_count, 250)
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def allowed_after(trips: Paths, is_open: Mask) -> Mask:
+    """The open shops but the current one, unless it alone is open."""
+    allowed = is_open.copy()
+    allowed[np.arange(len(trips)), trips.last_shops] = False
+    is_stuck = ~allowed.any(axis=1)
+    allowed[is_stuck] = is_open[is_stuck]
+    return allowed
+
+
+def normalise(weights: Floats, allowed: Mask) -> Floats:
+    """Rows that sum to 1, above 0 just where allowed; all 0 where nothing is."""
+    weights = (weights + _TINY) * allowed
+    weights /= np.maximum(weights.sum(axis=1, keepdims=True), _TINY)
+    return weights
+
+
+def from_logits(logits: Floats, allowed: Mask) -> Floats:
+    logits -= logits.max(axis=1, keepdims=True)
+    return normalise(np.exp(logits, out=logits), allowed)
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """The likely shops for each trip, and the two opinions on their order."""
+
+    proposal: Floats
+    """Trips x shops. It stands for the shops that are not on the shortlist."""
+    candidates: Integers
+    opinions: Floats
+    """Trips x candidates x (the ranker's logit, the group LSTM's)."""
+
+    def probabilities(self, weights: Floats) -> Floats:
+        """The proposal, with the candidates' share dealt out again by the weighted opinions."""
+        rows = np.arange(len(self.proposal))[:, None]
+        proposed = self.proposal[rows, self.candidates]
+        shares = normalise(softmax(self.opinions @ weights, axis=1), proposed > 0)
+        probabilities = self.proposal.copy()
+        probabilities[rows, self.candidates] = shares * proposed.sum(axis=1, keepdims=True)
+        return probabilities
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """Everything that training learns."""
+
+    counts: Counts
+    places: Places
+    lstm: Lstm
+    groups: Groups
+    group_lstms: tuple[Lstm, ...]
+    ranker: Ranker
+    candidate_count: int
+    blend_weights: Floats
+
+    def probabilities(self, method: str, trips: Trips, allowed: Mask, clock: SiteClock) -> Floats:
+        """Trips x shops. No trip may be empty."""
+        match method:
+            case "popularity":
+                return normalise(self.counts.popularity, allowed)
+            case "markov":
+                return normalise(self.counts.markov(trips.last_shops), allowed)
+            case "lstm":
+                return from_logits(self.lstm.logits(trips), allowed)
+            case "group_lstm":
+                return from_logits(self.group_logits(trips, self.groups.route(trips)), allowed)
+        weights = self.blend_weights if method == "blend" else np.array([1, 0], np.float32)
+        return self.shortlist(trips, allowed, clock).probabilities(weights)
+
+    def group_logits(self, trips: Paths, routes: Integers) -> Floats:
+        logits = np.empty((len(trips), self.counts.shop_count), np.float32)
+        for group in np.unique(routes):
+            rows = np.flatnonzero(routes == group)
+            logits[rows] = self.group_lstms[group].logits(trips.take(rows))
+        return logits
+
+    def shortlist(self, trips: Trips, allowed: Mask, clock: SiteClock) -> Shortlist:
+        by_lstm = self.probabilities("group_lstm", trips, allowed, clock)
+        proposal = 0.5 * (by_lstm + self.probabilities("markov", trips, allowed, clock))
+        count = min(self.candidate_count, self.counts.shop_count)
+        candidates = top_shops(proposal, count)
+        opinions = np.empty((*candidates.shape, 2), np.float32)
+        for rows, _, values in Features(self.counts, self.places, clock).blocks(trips, candidates):
+            opinions[rows, :, 0] = self.ranker.scores(values)
+        opinions[:, :, 1] = np.log(np.take_along_axis(by_lstm, candidates, axis=1) + _TINY)
+        return Shortlist(proposal, candidates, opinions)
+
+
+def top_shops(probabilities: Floats, count: int) -> Integers:
+    """Each row's likeliest shops in order; of equals, the lowest number first."""
+    # The bits of floats that aren't negative sort as the floats do.
+    keys = probabilities.astype(np.float32, copy=False).view(np.int32).astype(np.int64)
+    keys *= -(1 << 32)
+    keys += np.arange(keys.shape[1])
+    if count < keys.shape[1]:
+        keys.partition(count, axis=1)
+    return np.sort(keys[:, :count], axis=1) & 0xFFFFFFFF
