@@ -1,0 +1,171 @@
+"""From a table of raw points to stays, for training and for prediction alike."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..clock import SECOND_US, Column, SiteClock, microseconds
+from ..errors import FootfallError
+from ..tables import INSTANT, POINTS, STAYS
+from .cleaning import TRACK_RULES, clean_tracks
+from .density import find_dense_clusters
+from .dwell import find_dwell_clusters
+from .histograms import track_histograms
+from .settings import CleaningSettings, StaySettings
+from .tracks import Clusters, Fixes, Tracks, group_into_tracks
+
+RULES = ("invalid", "excluded", "closed_hours", *TRACK_RULES)
+"""The cleaning rules, in the order in which they apply."""
+
+STAY_ORDER = [(name, "ascending") for name in ("user_id", "trip_id", "arrived_at")]
+
+
+@dataclass(frozen=True)
+class Detection:
+    stays: pa.Table
+    """STAYS, by `user_id`, `trip_id` and `arrived_at`."""
+    counts: dict[str, int]
+    """`kept`, and `dropped_<rule>` for each of `RULES`. They add up to the input."""
+    histograms: dict[str, list[int]]
+    """Of the tracks in opening hours, on `histograms.BIN_TOPS`. Empty at prediction."""
+
+
+def detect_stays(
+    points: pa.Table,
+    clock: SiteClock,
+    cleaning: CleaningSettings,
+    stays: StaySettings,
+    excluded_user_ids: Collection[str] = (),
+    *,
+    for_prediction: bool = False,
+) -> Detection:
+    """Clean POINTS, in any order, and find the stays of each track.
+
+    A track is one visitor's points under one `trip_id`, or in one business day where that column
+    is absent or null. Its stays depend on no other track. `for_prediction` keeps short tracks,
+    staff and fixed devices, since every trip that is asked about needs an answer.
+    """
+    row_count = len(points)
+    if any(points[name].null_count for name in POINTS.names):
+        for name in POINTS.names:
+            points = points.filter(points[name].is_valid())
+    fixes = Fixes(
+        microseconds(points["time"].cast(INSTANT, safe=False)),
+        points["x"].cast(pa.float64()).to_numpy(),
+        points["y"].cast(pa.float64()).to_numpy(),
+        points["floor"].cast(pa.int16()).to_numpy(),
+    )
+    user_of_row, user_ids = _encode(points["user_id"])
+
+    is_kept = np.isfinite(fixes.x) & np.isfinite(fixes.y)
+    left = [row_count, np.count_nonzero(is_kept)]
+    if excluded_user_ids:
+        is_excluded = pc.is_in(user_ids, pa.array(list(excluded_user_ids), pa.string()))
+        is_kept &= ~is_excluded.to_numpy(zero_copy_only=False)[user_of_row]
+    left.append(np.count_nonzero(is_kept))
+    is_kept &= clock.is_open(fixes.time_us)
+    rows = np.flatnonzero(is_kept)
+    dropped = dict(zip(RULES, (-np.diff([*left, len(rows)])).tolist(), strict=False))
+
+    trips = _Trips.of(points, fixes.time_us, user_of_row, user_ids, clock)
+    tracks = group_into_tracks(fixes, rows, trips.of_row, len(trips.user_ids))
+    _refuse_endless_tracks(tracks, cleaning)
+    histograms = {} if for_prediction else track_histograms(tracks)
+    tracks, dropped_from_tracks = clean_tracks(tracks, cleaning, for_prediction)
+
+    counts = {"kept": int(tracks.offsets[-1])}
+    counts |= {f"dropped_{rule}": count for rule, count in (dropped | dropped_from_tracks).items()}
+    table = _stays_table(tracks, _find_clusters(tracks, stays), trips, clock)
+    return Detection(table, counts, histograms)
+
+
+@dataclass(frozen=True)
+class _Trips:
+    """The number of each row's track, and whose each track is."""
+
+    of_row: NDArray[np.int32]
+    user_ids: pa.Array
+    given_ids: pa.Array | None = None
+
+    @classmethod
+    def of(
+        cls,
+        points: pa.Table,
+        time_us: NDArray[np.int64],
+        user_of_row: NDArray[np.int32],
+        user_ids: pa.Array,
+        clock: SiteClock,
+    ) -> "_Trips":
+        given_ids = None
+        if len(points) == 0:
+            return cls(user_of_row, user_ids)
+        if "trip_id" in points.column_names and points["trip_id"].null_count < len(points):
+            given = points["trip_id"].cast(pa.string())
+            named = given
+            if given.null_count:
+                default = clock.trip_ids(user_ids.take(user_of_row), pa.array(time_us, INSTANT))
+                named = pc.coalesce(given, default)
+            part_of_row, given_ids = _encode(named)
+            part = part_of_row.astype(np.int64)
+        else:
+            part = clock.day_numbers(time_us)
+            first_day = part.min()
+            if first_day == part.max():
+                return cls(user_of_row, user_ids)
+            part -= first_day
+        pairs = pa.array(part * len(user_ids) + user_of_row).dictionary_encode()
+        part, user = np.divmod(pairs.dictionary.to_numpy(), len(user_ids))
+        trip_ids = None if given_ids is None else given_ids.take(part)
+        return cls(pairs.indices.to_numpy(), user_ids.take(user), trip_ids)
+
+
+def _encode(ids: Column) -> tuple[NDArray[np.int32], pa.Array]:
+    """A number for each row, and the distinct texts that the numbers stand for."""
+    if len(ids) == 0:
+        return np.empty(0, np.int32), pa.array([], pa.string())
+    encoded = pc.dictionary_encode(ids).combine_chunks()
+    numbers = encoded.indices.cast(pa.int32()).to_numpy()
+    return numbers, encoded.dictionary.cast(pa.string())
+
+
+def _refuse_endless_tracks(tracks: Tracks, cleaning: CleaningSettings) -> None:
+    longest = np.diff(tracks.offsets).max(initial=0)
+    if longest > cleaning.max_points:
+        raise FootfallError(
+            f"One track has {longest:,} points, above the limit of {cleaning.max_points:,}. "
+            "Check that user_id names one device, exclude that device, "
+            "or raise cleaning.max_points."
+        )
+
+
+def _find_clusters(tracks: Tracks, settings: StaySettings) -> Clusters:
+    window_us = round(settings.window_s * SECOND_US)
+    # Most tracks are empty by now.
+    tracks = Tracks(np.append(0, tracks.offsets[1:][np.diff(tracks.offsets) > 0]), tracks.fixes)
+    if settings.fixed_min_points is None:
+        return find_dwell_clusters(tracks, settings.radius_m, window_us)
+    return find_dense_clusters(tracks, settings.radius_m, window_us, settings.fixed_min_points)
+
+
+def _stays_table(tracks: Tracks, clusters: Clusters, trips: _Trips, clock: SiteClock) -> pa.Table:
+    track = np.searchsorted(tracks.offsets, clusters.first_row, "right") - 1
+    user_ids = trips.user_ids.take(track)
+    arrived_at = pa.array(tracks.fixes.time_us[clusters.first_row], INSTANT)
+    given_ids = trips.given_ids
+    columns = {
+        "trip_id": clock.trip_ids(user_ids, arrived_at)
+        if given_ids is None
+        else given_ids.take(track),
+        "user_id": user_ids,
+        "arrived_at": arrived_at,
+        "left_at": tracks.fixes.time_us[clusters.last_row],
+        "x": clusters.x,
+        "y": clusters.y,
+        "floor": tracks.fixes.floor[clusters.first_row],
+        "point_count": clusters.point_count,
+    }
+    return pa.table(columns, STAYS).sort_by(STAY_ORDER)
