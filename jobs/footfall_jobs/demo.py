@@ -1,5 +1,6 @@
 """`footfall simulate` and `footfall demo`."""
 
+import re
 from pathlib import Path
 
 from footfall.simulate.site import simulate_site
@@ -35,7 +36,9 @@ def run_demo(home: Path) -> None:
     show_our_logs()
     if not (home / _MARK).exists() or "complete" not in (home / _MARK).read_text():
         simulate_into(home, "small", 0)
-    settings = load_settings(home / "footfall.toml")
-    settings = settings.model_copy(update={"home": home.resolve(), "lake": str(home.resolve())})
+    configuration = home / "footfall.toml"
+    text = configuration.read_text()
+    configuration.write_text(re.sub(r'(?m)^home = "var"', 'home = "."', text))
+    settings = load_settings(configuration)
     show_summary(settings, run_target(settings, "all"), None)
     console.print("These figures are from simulated data.")

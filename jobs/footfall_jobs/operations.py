@@ -48,4 +48,7 @@ def roll_back(settings: Settings, model: str | None) -> str:
     model = model or settings.models[0]
     with locked(settings, model), open_registry(settings, model) as registry:
         withdrawn, restored = registry.roll_back()
-    return f"{registry.name}@champion is version {restored.version} again, in place of {withdrawn.version}."
+    return (
+        f"{registry.name}@champion is version {restored.version} again, "
+        f"in place of {withdrawn.version}."
+    )

@@ -33,7 +33,7 @@ def predict_file(settings: Settings, model: str, source: Path, output: Path, top
     run = Run(settings, model)
     read = _read_queries(run, source)
     missing = FootfallError(
-        f"{settings.registered_name(model)} has no champion yet. Train one with `footfall run {model}`."
+        f"{settings.registered_name(model)} has no champion yet: run `footfall run {model}`."
     )
     if not store_exists(settings):
         raise missing

@@ -1,6 +1,6 @@
 """Stage: log the training, register its model, and decide whether it is the champion.
 
-Every step can be repeated, so a retry finishes what an interruption left and registers nothing twice.
+Every step can be repeated, so a retry finishes an interrupted run and registers nothing twice.
 """
 
 import tempfile

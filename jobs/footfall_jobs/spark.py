@@ -17,27 +17,12 @@ from footfall.parallel import Item, Result
 from footfall.settings import Settings
 
 from .console import progress_bar
+from .spark_conf import spark_conf
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
 
 _PARTITIONS_PER_CORE = 64
-_DEFAULTS = {
-    "spark.ui.enabled": "false",
-    "spark.ui.showConsoleProgress": "false",
-    "spark.driver.memory": "2g",
-    "spark.driver.maxResultSize": "0",
-    # Spark owns the cores, so the libraries inside a task get one each.
-    "spark.executorEnv.OMP_NUM_THREADS": "1",
-    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
-    "spark.executorEnv.MKL_NUM_THREADS": "1",
-}
-_LOCAL_DEFAULTS = {
-    "spark.driver.host": "127.0.0.1",
-    "spark.driver.bindAddress": "127.0.0.1",
-    # The JVM only schedules, so a quick start is worth more than its peak speed.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-}
 
 
 class SparkTasks:
@@ -92,8 +77,7 @@ class SparkTasks:
         from pyspark import SparkConf, SparkContext
 
         spark = self._settings.spark
-        conf = _DEFAULTS | (_LOCAL_DEFAULTS if spark.master.startswith("local") else {})
-        conf |= {key: str(value) for key, value in spark.conf.items()}
+        conf = spark_conf(self._settings)
         os.environ.setdefault("PYSPARK_PYTHON", conf.get("spark.pyspark.python", sys.executable))
         if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
             raise FootfallError("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")

@@ -31,9 +31,11 @@ PIPELINES: dict[str, tuple[Stage, ...]] = {
         Stage("visits", "visits", "Match stays to shops", tables=("visits",)),
         Stage("traffic", "traffic", "Count visitors", tables=("shop_traffic", "shop_flows")),
         Stage("window", "window", "Check each day, choose those to train on"),
-        Stage("sequences", "next_shop.sequences", "Split trips, embed shops", ("next_shop",)),
-        Stage("similarity", "next_shop.similarity", "Compare trips", ("next_shop",)),
-        Stage("groups", "next_shop.groups", "Group trips", ("next_shop",)),
+        Stage(
+            "sequences", "next_shop.sequences", "Split trips, embed shops", ("next_shop.sequences",)
+        ),
+        Stage("similarity", "next_shop.similarity", "Compare trips", ("next_shop.similarity",)),
+        Stage("groups", "next_shop.groups", "Group trips", ("next_shop.groups",)),
         Stage("train", "next_shop.train", "Train, evaluate and refit", ("next_shop",)),
         Stage("promote", "promote", "Register the model, decide on the champion"),
         Stage("expire", "expire", "Delete what retention no longer keeps"),

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -46,14 +46,18 @@ def run(run: Run) -> None:
         )
         counts.update(stays.counts)
     if days:
-        dropped = ", ".join(
-            f"{count:,} {rule.removeprefix('dropped_').replace('_', ' ')}"
-            for rule, count in counts.most_common()
-            if count and rule != "kept"
-        )
-        run.notes.append(
-            f"kept {counts['kept']:,} of {counts.total():,} points; dropped {dropped or 'none'}"
-        )
+        run.notes.append(describe_cleaning(counts))
+
+
+def describe_cleaning(counts: Mapping[str, int]) -> str:
+    dropped = ", ".join(
+        f"{count:,} {rule.removeprefix('dropped_').replace('_', ' ')}"
+        for rule, count in Counter(counts).most_common()
+        if count and rule != "kept"
+    )
+    return (
+        f"kept {counts['kept']:,} of {sum(counts.values()):,} points; dropped {dropped or 'none'}"
+    )
 
 
 def detect_days(

@@ -34,14 +34,21 @@ def run(run: Run) -> None:
     run.lake.publish(run.work_table("window"), run.as_of, pa.Table.from_pylist(days, WINDOW))
 
     for day, reason in reasons.items():
-        told = run.lake.manifest(run.work_table("notified"), day)
-        if day > min(chosen, default=date.min) and (told is None or told.fingerprint != reason):
+        if day > min(chosen, default=date.min):
             message = (
                 f"{day} is left out of {run.model} training: {reason}. "
                 f"If the day is sound, run `footfall accept {day}`."
             )
-            if notify(run.settings, "day_left_out", message, model=run.model, day=str(day)):
-                run.lake.publish(run.work_table("notified"), day, WINDOW.empty_table(), reason)
+            _notify_once(run, "day_left_out", day, message)
+    if run.as_of not in manifests and not run.settings.hours.is_closed_on(run.as_of):
+        _notify_once(run, "day_missing", run.as_of, f"No {run.source_table} came for {run.as_of}.")
+
+
+def _notify_once(run: Run, event: str, day: date, message: str) -> None:
+    told = run.lake.manifest(run.work_table("notified"), day)
+    is_news = told is None or told.fingerprint != message
+    if is_news and notify(run.settings, event, message, model=run.model, day=str(day)):
+        run.lake.publish(run.work_table("notified"), day, WINDOW.empty_table(), message)
 
 
 def left_out_days(run: Run) -> dict[date, str]:

@@ -1,7 +1,7 @@
 """A site's configuration file. Light to import, since DAG files and `--help` do."""
 
 import tomllib
-from datetime import date, time
+from datetime import time
 from pathlib import Path
 from typing import Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -47,12 +47,12 @@ class TrackingSettings(Section):
 class ScheduleSettings(Section):
     at: time | None = None
     """Local time of the nightly run. Unset, two hours after the business day ends."""
-    starts_on: date | None = None
-    """The first night on which Airflow may run the site."""
     marker: str | None = None
     """A file that says a day's data is whole, such as `"raw/{table}/{date}.done"`."""
+    marker_timeout_minutes: int = Field(360, ge=0)
+    """How long a night waits for the marker before it fails."""
     grace_minutes: int = Field(120, ge=0)
-    """How long a night waits for its data before it runs with what there is."""
+    """Without a marker, how long after a business day ends its data is taken to be whole."""
     retries: int = Field(2, ge=0)
     """Further tries of a failed task."""
     timeout_minutes: int = Field(180, ge=1)

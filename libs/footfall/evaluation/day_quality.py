@@ -21,6 +21,8 @@ _MISSING_BELOW = 0.1
 _MIN_EXPECTED_ROWS = 40
 _MIN_LIKE_DAY_ROWS = 100
 _NEARLY_EMPTY_BELOW = 0.02
+# Days that share less of their pattern than this, such as a survey's, have no usual one.
+_MIN_AGREEMENT = 0.8
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ def _missing_shares(
         )
         for key in set().union(*like_rows)
     }
+    if sum(usual.values()) < _MIN_AGREEMENT:
+        return {}
     total = sum(rows.values())
     return {
         key: share

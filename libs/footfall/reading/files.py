@@ -8,7 +8,8 @@ from ..errors import FootfallError
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 MAP_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip")
 SHEET_SUFFIXES = (".xlsx",)
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET_SUFFIXES, *SHEET_SUFFIXES)
+_CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".gz")
+_TABLE_SUFFIXES = (*_CSV_SUFFIXES, *PARQUET_SUFFIXES, *SHEET_SUFFIXES, ".geojson", ".gpkg", ".shp")
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".done")
 
 

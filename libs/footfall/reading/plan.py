@@ -1,6 +1,6 @@
 """The shop list or floor plan, in metres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +45,7 @@ class Plan:
     shops: pa.Table
     projection: Projection | None
     """Set where the plan, and so the points, came in degrees."""
-    rejects: pa.Table
+    rejects: pa.Table = field(default_factory=REJECTS.empty_table)
 
     def points_in_metres(self, points: pa.Table) -> pa.Table:
         if self.projection is None:
@@ -59,7 +59,7 @@ class Plan:
 def read_plan(path: Path | None, settings: ReadingSettings) -> Plan:
     """Shops in a fixed order, each row once, with polygons repaired."""
     if path is None:
-        return Plan(SHOPS.empty_table(), None, REJECTS.empty_table())
+        return Plan(SHOPS.empty_table(), None)
     read = read_table(path, kinds.SHOPS, settings, SiteClock("UTC"))
     names = read.rows.column_names
     shops = read.rows.group_by(names).aggregate([]).sort_by([(name, "ascending") for name in names])

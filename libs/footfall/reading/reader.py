@@ -47,7 +47,7 @@ def read_slice(
 ) -> Iterator[Rows]:
     """Batches of a few million values each, whatever the size of the file."""
     with naming(part.path):
-        for batch in _raw_batches(part, kind, settings):
+        for batch in raw_batches(part, kind, settings):
             if "user_id" in kind.required and "user_id" not in batch.columns.column_names:
                 visitor = pa.repeat(part.path.name.partition(".")[0], batch.columns.num_rows)
                 batch = RawBatch(
@@ -97,7 +97,7 @@ def _spell(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _raw_batches(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
+def raw_batches(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
     suffix = part.path.suffix.lower()
     if suffix in PARQUET_SUFFIXES:
         return read_parquet(part, kind, settings)

@@ -48,7 +48,9 @@ def parse_dates(column: pa.Array, day_first: bool | None) -> pa.Array:
         column = column.cast(pa.string())
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.date32())
-        column = _from_spellings(column, SiteClock("UTC"), day_first)
+        # Databases write "no end" as the year 9999, which pandas can't hold.
+        within_reach = pc.replace_substring(column, "9999", "2099")
+        column = _from_spellings(within_reach, SiteClock("UTC"), day_first)
     return column.cast(pa.date32(), safe=False)
 
 

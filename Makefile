@@ -1,0 +1,64 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+SIZE ?= quick
+export PATH := $(BIN):$(PATH)
+
+.DEFAULT_GOAL := help
+.PHONY: help setup demo test test-quick test-cluster test-soak lint airflow bench accuracy lock java
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+setup: $(VENV)/.installed ## Build the environment in .venv
+
+demo: java setup ## Simulate a mall, and train and register both models
+	$(BIN)/footfall demo
+
+test: java setup ## Run the tests
+	$(BIN)/pytest
+
+test-quick: setup ## Run the tests that need no Spark
+	$(BIN)/pytest -m "not spark and not slow and not cluster and not soak"
+
+test-cluster: java setup ## Run both pipelines on a Spark cluster, PostgreSQL and S3, all on loopback
+	@scripts/with-cluster-tools pytest -m cluster
+
+test-soak: java setup ## Kill runs at many random moments
+	$(BIN)/pytest -m soak
+
+lint: setup ## Check style, types and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+airflow: java setup ## Start Airflow and the MLflow UI with the demo site
+	@scripts/local-airflow
+
+bench: java $(VENV)/.peers-installed ## Measure speed beside the peers; SIZE=full for the papers' size
+	$(BIN)/python -m benchmarks.speed $(SIZE)
+
+accuracy: java setup ## Score the public data sets; DATA=folder says where they are
+	$(BIN)/python -m benchmarks.accuracy $(DATA)
+
+lock: ## Rewrite requirements.txt from pyproject.toml
+	@scripts/lock $(PYTHON)
+
+java:
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version 2>&1 \
+	  | awk -F '"' '/version "/ {ok = $$2 + 0 >= 17} END {exit !ok}' \
+	  || { echo "footfall needs Java 17 or later, for Spark. Install it, or set JAVA_HOME." >&2; exit 1; }
+
+$(VENV)/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	  || { echo "footfall needs Python 3.11 or later, with venv. Install it, or pass PYTHON=path." >&2; exit 1; }
+	@echo "Building the environment in $(VENV); the first time takes a few minutes."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@$(BIN)/pip install --quiet --requirement requirements.txt
+	@$(BIN)/pip install --quiet --no-deps --editable .
+	@touch $@
+
+$(VENV)/.peers-installed: benchmarks/requirements.txt $(VENV)/.installed
+	@$(BIN)/pip install --quiet --constraint requirements.txt --requirement $<
+	@touch $@

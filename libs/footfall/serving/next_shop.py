@@ -1,0 +1,57 @@
+"""The registered next-shop model, which takes visits or raw points."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..clock import date_of, microseconds
+from ..next_shop.model import REQUIREMENTS, NextShopModel
+from ..reading import kinds
+from ..reading.plan import Plan, Projection
+from ..reading.plan_fit import require_polygons
+from ..shops import valid_on
+from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
+from ..trajectories.detection import detect_stays
+from ..trajectories.matching import match_shops
+from .service import Service
+
+
+class NextShopService(Service):
+    kinds = (kinds.VISITS, kinds.QUERY_POINTS)
+    predictions = NEXT_SHOP_PREDICTIONS
+    # apache-sedona[db] is a thin layer over sedonadb, and its other half wants Spark.
+    requirements = (*Service.requirements, *REQUIREMENTS, "sedonadb")
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        self.model = NextShopModel.load(folder / "model")
+        projection = Projection(*self.site.origin) if self.site.origin else None
+        self.plan = Plan(pq.read_table(folder / "shops.parquet"), projection)
+
+    def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        if "shop_id" in rows.column_names:
+            visits = self.clock.with_trip_ids(rows, "arrived_at").select(VISITS.names)
+            return self.model.predict(visits, top_k, **options)
+        points = self.clock.with_trip_ids(rows, "time")
+        trips = points.group_by(["trip_id", "user_id"]).aggregate([("time", "max")])
+        trips = trips.rename_columns({"time_max": "time"})
+        return self.model.predict(self._visits(rows), top_k, trips, **options)
+
+    def _visits(self, points: pa.Table) -> pa.Table:
+        """By the same functions, and with the same settings, as in training."""
+        require_polygons(self.plan)
+        site, points = self.site, self.plan.points_in_metres(points)
+        stays = detect_stays(
+            points, self.clock, site.cleaning, site.stays, for_prediction=True
+        ).stays
+        days = self.clock.day_numbers(microseconds(stays["arrived_at"]))
+        matched = (
+            match_shops(
+                stays.filter(days == day), valid_on(self.plan.shops, date_of(day)), site.matching
+            )[0]
+            for day in np.unique(days)
+        )
+        return pa.concat_tables([VISITS.empty_table(), *matched])
