@@ -7,7 +7,7 @@ they drop to `dropped`. So a point is counted under the first rule that drops it
 import numpy as np
 
 from ..clock import SECOND_US
-from .kernel import kernel
+from .kernel import inner_kernel, kernel, squared_length
 from .settings import CleaningSettings
 from .tracks import Fixes, Tracks
 
@@ -41,8 +41,8 @@ def clean_tracks(
     offsets, fixes = tracks
     dropped = np.zeros(len(TRACK_RULES), np.int64)
     _drop_repeats(offsets, *fixes, 1 if for_prediction else settings.min_points, dropped)
-    speed_m_per_us = settings.max_speed_m_per_s / SECOND_US
-    _drop_jumps(offsets, *fixes, speed_m_per_us, settings.jump_margin_m, dropped)
+    reach = settings.jump_margin_m, settings.max_speed_m_per_s / SECOND_US
+    _drop_jumps(offsets, *fixes, reach, dropped)
     if not for_prediction:
         _drop_residents(
             offsets,
@@ -67,7 +67,7 @@ def _drop_repeats(
     dropped: np.ndarray,
 ) -> None:
     """Of points at one time, keep the one nearest the point before. Then drop short tracks."""
-    row = kept = 0
+    row = kept = offsets[0]
     for track in range(len(offsets) - 1):
         end, first_kept = offsets[track + 1], kept
         while row < end:
@@ -90,7 +90,7 @@ def _drop_repeats(
                     if other > row:
                         is_new = _comes_before(x, y, floor, other - 1, other)
                         dropped[_ZERO_INTERVAL if is_new else _DUPLICATE] += 1
-                    distance = (x[other] - x[guide]) ** 2 + (y[other] - y[guide]) ** 2
+                    distance = squared_length(x[other] - x[guide], y[other] - y[guide])
                     if floor[other] != floor[guide]:
                         distance += 1e9
                     if distance < least:
@@ -105,14 +105,14 @@ def _drop_repeats(
         offsets[track + 1] = kept
 
 
-@kernel
+@inner_kernel
 def _comes_before(x: np.ndarray, y: np.ndarray, floor: np.ndarray, one: int, other: int) -> bool:
     if x[one] != x[other]:
         return x[one] < x[other]
     return y[one] < y[other] or (y[one] == y[other] and floor[one] < floor[other])
 
 
-@kernel
+@inner_kernel
 def _sort_by_place(x: np.ndarray, y: np.ndarray, floor: np.ndarray, start: int, end: int) -> None:
     """Shell's sort. Numba's own sorts take seconds to compile, which a served model can't spare."""
     stride = end - start
@@ -135,8 +135,7 @@ def _drop_jumps(
     x: np.ndarray,
     y: np.ndarray,
     floor: np.ndarray,
-    speed_m_per_us: float,
-    margin_m: float,
+    reach: tuple[float, float],
     dropped: np.ndarray,
 ) -> None:
     """Drop points that leap away, or to another floor, and leap straight back.
@@ -144,45 +143,70 @@ def _drop_jumps(
     A leap with no return is kept, as nothing says which side of it is wrong, unless a track's first
     or last point is all there is on one side.
     """
-
-    def is_too_far(earlier: int, later: int) -> bool:
-        reach_m = margin_m + speed_m_per_us * (time_us[later] - time_us[earlier])
-        return (x[later] - x[earlier]) ** 2 + (y[later] - y[earlier]) ** 2 > reach_m * reach_m
-
-    row = kept = 0
+    row = kept = offsets[0]
     for track in range(len(offsets) - 1):
         end, first_kept = offsets[track + 1], kept
         while row < end:
             last = kept - 1
-            if kept > first_kept and (floor[last] != floor[row] or is_too_far(last, row)):
-                back = row + 1
-                while back < end and back - row <= _BURST_POINTS:
-                    if time_us[back - 1] - time_us[row] > _BURST_US:
-                        back = end
-                    elif (
-                        floor[back] == floor[last]
-                        and not is_too_far(last, back)
-                        and (floor[back - 1] != floor[back] or is_too_far(back - 1, back))
-                    ):
-                        break
-                    else:
-                        back += 1
-                if back < end and back - row <= _BURST_POINTS:
+            leaps = kept > first_kept and _is_too_far(time_us, x, y, last, row, reach)
+            if leaps or (kept > first_kept and floor[last] != floor[row]):
+                back = _first_back(time_us, x, y, floor, last, row, end, reach)
+                if back > row:
                     dropped[_JUMP if floor[row] == floor[last] else _FLICKER] += back - row
                     row = back
-                elif is_too_far(last, row):
-                    if row + 1 == end and last > first_kept:
-                        dropped[_JUMP] += 1
-                        row = end
-                        break
-                    if last == first_kept and row + 1 < end and not is_too_far(row, row + 1):
-                        dropped[_JUMP] += 1
-                        kept = first_kept
+                elif leaps and last > first_kept and row + 1 == end:
+                    dropped[_JUMP] += 1
+                    row = end
+                    break
+                elif (
+                    leaps
+                    and last == first_kept
+                    and row + 1 < end
+                    and not _is_too_far(time_us, x, y, row, row + 1, reach)
+                ):
+                    dropped[_JUMP] += 1
+                    kept = first_kept
             time_us[kept], floor[kept] = time_us[row], floor[row]
             x[kept], y[kept] = x[row], y[row]
             kept += 1
             row += 1
         offsets[track + 1] = kept
+
+
+@inner_kernel
+def _first_back(
+    time_us: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    floor: np.ndarray,
+    last: int,
+    away: int,
+    end: int,
+    reach: tuple[float, float],
+) -> int:
+    """The row that leaps back to `last` after a burst from `away`; `away` itself if none does."""
+    for back in range(away + 1, away + 1 + _BURST_POINTS):
+        if back == end or time_us[back - 1] - time_us[away] > _BURST_US:
+            break
+        leaps = floor[back - 1] != floor[back] or _is_too_far(time_us, x, y, back - 1, back, reach)
+        is_back = floor[back] == floor[last] and not _is_too_far(time_us, x, y, last, back, reach)
+        if leaps and is_back:
+            return back
+    return away
+
+
+@inner_kernel
+def _is_too_far(
+    time_us: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    earlier: int,
+    later: int,
+    reach: tuple[float, float],
+) -> bool:
+    margin_m, speed_m_per_us = reach
+    reach_m = margin_m + speed_m_per_us * (time_us[later] - time_us[earlier])
+    return squared_length(x[later] - x[earlier], y[later] - y[earlier]) > reach_m * reach_m
 
 
 @kernel
@@ -198,7 +222,7 @@ def _drop_residents(
     dropped: np.ndarray,
 ) -> None:
     """Drop the whole tracks of fixed devices and of staff."""
-    end = kept = 0
+    end = kept = offsets[0]
     for track in range(len(offsets) - 1):
         start, end = end, offsets[track + 1]
         present_us = 0
@@ -220,7 +244,7 @@ def _drop_residents(
         offsets[track + 1] = kept
 
 
-@kernel
+@inner_kernel
 def _never_moves(
     x: np.ndarray, y: np.ndarray, floor: np.ndarray, start: int, end: int, radius_m: float
 ) -> bool:
@@ -231,6 +255,6 @@ def _never_moves(
         usual_floor += floor[row] / (end - start)
     near = 0
     for row in range(start, end):
-        is_close = (x[row] - centre_x) ** 2 + (y[row] - centre_y) ** 2 <= radius_m * radius_m
+        is_close = squared_length(x[row] - centre_x, y[row] - centre_y) <= radius_m * radius_m
         near += is_close and abs(floor[row] - usual_floor) < 0.5
     return near >= _FIXED_SHARE * (end - start)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .kernel import kernel
+from .kernel import inner_kernel, kernel, squared_length
 from .tracks import Clusters, Tracks
 
 
@@ -44,7 +44,7 @@ def _cluster(
     """`next_free` leads from a row to the next one in no cluster, so a scan skips the taken."""
 
     def is_near(one: int, other: int) -> bool:
-        squared_m = (x[one] - x[other]) ** 2 + (y[one] - y[other]) ** 2
+        squared_m = squared_length(x[one] - x[other], y[one] - y[other])
         return floor[one] == floor[other] and squared_m <= radius_m * radius_m
 
     found = 0
@@ -95,7 +95,7 @@ def _cluster(
     return found
 
 
-@kernel
+@inner_kernel
 def _first_at_or_after(time_us: np.ndarray, low: int, high: int, moment_us: int) -> int:
     while low < high:
         middle = (low + high) // 2

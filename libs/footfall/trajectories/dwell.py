@@ -7,14 +7,13 @@ successive pieces of a track (see `pieces`) that lie around one centre for at le
 
 import numpy as np
 
-from .kernel import kernel
+from .kernel import inner_kernel, kernel, squared_length
 from .pieces import cut_into_pieces
 from .tracks import Clusters, Tracks
 
-# In radii: how far a piece's mean may be from the centre of the stay that it joins. The limit is
-# tighter where each would be a stay alone, since parting them then loses nothing.
-_JOIN_RADII = 0.9
-_JOIN_RADII_BETWEEN_STAYS = 0.6
+# In radii: how far a piece's mean may be from the centre of the cluster that it joins, when
+# neither, one or both of them would be a stay alone. Parting two stays loses neither.
+_JOIN_RADII = (1.15, 1.0, 0.6)
 # In radii: points beyond this are left out of a stay's centre.
 _MEMBER_RADII = 2.0
 # In windows: how much longer a phone may be away than it is back, before its stay has ended.
@@ -70,11 +69,11 @@ def _join_pieces(
             if track[piece] != track[first] or began_us[piece] - ended_us[last] > window_us:
                 break
             lasted_us = ended_us[piece] - began_us[piece]
-            limit_m = _JOIN_RADII * radius_m
-            if lasted_us >= window_us and ended_us[last] - began_us[first] >= window_us:
-                limit_m = _JOIN_RADII_BETWEEN_STAYS * radius_m
+            stay_count = (ended_us[last] - began_us[first] >= window_us) + (lasted_us >= window_us)
+            limit_m = _JOIN_RADII[stay_count] * radius_m
             shift_x, shift_y = x[piece] - centre_x, y[piece] - centre_y
-            joins = floor[piece] == floor[first] and shift_x**2 + shift_y**2 <= limit_m * limit_m
+            is_close = squared_length(shift_x, shift_y) <= limit_m * limit_m
+            joins = floor[piece] == floor[first] and is_close
             # The time between leaving and arriving counts for neither side.
             if joins == (last == piece - 1):
                 lasted_us = ended_us[piece] - ended_us[piece - 1]
@@ -118,26 +117,23 @@ def _settle_edges(
     found = taken = 0
     for stay in range(len(first_rows)):
         first, last = first_rows[stay], last_rows[stay]
-        centre_x, centre_y, level = centres_x[stay], centres_y[stay], floor[first]
+        centre_x, centre_y = centres_x[stay], centres_y[stay]
         low = taken if taken > track_starts[stay] else track_starts[stay]
         high = track_ends[stay]
         if stay + 1 < len(first_rows) and first_rows[stay + 1] < high:
             high = first_rows[stay + 1]
+        centre = centre_x, centre_y, floor[first]
 
-        def is_within(row: int, reach_m: float) -> bool:
-            squared_m = (x[row] - centre_x) ** 2 + (y[row] - centre_y) ** 2  # noqa: B023
-            return floor[row] == level and squared_m <= reach_m * reach_m  # noqa: B023
-
-        while first < last and not is_within(first, radius_m):
+        while first < last and not _is_within(x, y, floor, first, centre, radius_m):
             first += 1
-        while first < last and not is_within(last, radius_m):
+        while first < last and not _is_within(x, y, floor, last, centre, radius_m):
             last -= 1
         while first > low and time_us[first] - time_us[first - 1] <= window_us:
-            if not is_within(first - 1, radius_m):
+            if not _is_within(x, y, floor, first - 1, centre, radius_m):
                 break
             first -= 1
         while last + 1 < high and time_us[last + 1] - time_us[last] <= window_us:
-            if not is_within(last + 1, radius_m):
+            if not _is_within(x, y, floor, last + 1, centre, radius_m):
                 break
             last += 1
 
@@ -145,7 +141,7 @@ def _settle_edges(
         shift_x = shift_y = vouched_us = 0.0
         most_us = _VOUCHED_WINDOWS * window_us
         for row in range(first, last + 1):
-            if is_within(row, _MEMBER_RADII * radius_m):
+            if _is_within(x, y, floor, row, centre, _MEMBER_RADII * radius_m):
                 shift_x += x[row] - centre_x
                 shift_y += y[row] - centre_y
                 interval_us = time_us[row] - time_us[previous]
@@ -162,3 +158,16 @@ def _settle_edges(
             found += 1
             taken = last + 1
     return found
+
+
+@inner_kernel
+def _is_within(
+    x: np.ndarray,
+    y: np.ndarray,
+    floor: np.ndarray,
+    row: int,
+    centre: tuple[float, float, int],
+    reach_m: float,
+) -> bool:
+    squared_m = squared_length(x[row] - centre[0], y[row] - centre[1])
+    return floor[row] == centre[2] and squared_m <= reach_m * reach_m

@@ -1,7 +1,18 @@
-"""How this package's kernels are compiled."""
+"""How this package's kernels are compiled.
+
+A served model compiles them when it loads, so compile time counts. They allocate nothing, which
+lets them do without reference counts, and they have only the wrappers that are called.
+"""
 
 from numba import njit
 
-# A served model compiles the kernels when it loads. They allocate nothing and are called only from
-# Python or each other, so leaving out reference counts and the C wrapper saves much of that time.
-kernel = njit(cache=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+_OPTIONS = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+kernel = njit(**_OPTIONS)
+inner_kernel = njit(**_OPTIONS, no_cpython_wrapper=True)
+"""For a function that only kernels call. Python must not."""
+
+
+@inner_kernel
+def squared_length(along_x: float, along_y: float) -> float:
+    return along_x * along_x + along_y * along_y

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .kernel import kernel
+from .kernel import kernel, squared_length
 from .tracks import Tracks
 
 _SLICES_PER_WINDOW = 28
 # In squared radii. With an error of 0.6 radii on each axis, noise alone seldom pays this much.
-_CUT_PRICE = 4.0
+_CUT_PRICE = 6.0
 # A step of this many radii is always a cut, which also keeps the sums small and exact.
 _LEAP_RADII = 10.0
 
@@ -91,7 +91,7 @@ def _slice(
                 row == offsets[track]
                 or floor[row] != floor[row - 1]
                 or time_us[row] - time_us[row - 1] > window_us
-                or (x[row] - x[row - 1]) ** 2 + (y[row] - y[row - 1]) ** 2 > leap_m * leap_m
+                or squared_length(x[row] - x[row - 1], y[row] - y[row - 1]) > leap_m * leap_m
             )
             if starts_run:
                 run_start, origin, sum_x, sum_y = current + 1, row, 0.0, 0.0
@@ -119,20 +119,20 @@ def _choose_cuts(
 ) -> None:
     """Dynamic programming over where the last piece starts.
 
-    Least squares means the greatest gain, the sum over pieces of |sum|^2 / points. Time stays linear
-    because the last piece starts with its run, where it did one slice ago, or within a window.
+    Least squares means the greatest gain, the sum over pieces of |sum|^2 / points. To keep time
+    linear, the last piece starts with its run, where it did a slice ago, or within a window.
     """
     slice_count = len(points_before) - 1
     for end in range(1, slice_count + 1):
         run_start = run_starts[end - 1]
         sum_x, sum_y, points = sums_x[end], sums_y[end], points_before[end]
         chosen = run_start
-        most = (sum_x * sum_x + sum_y * sum_y) / (points - points_before[run_start])
+        most = squared_length(sum_x, sum_y) / (points - points_before[run_start])
         start, recent = best_start[end - 1], end - _SLICES_PER_WINDOW
         if not run_start < start < recent:
             start = recent if recent > run_start else run_start + 1
         while start < end:
-            squared = (sum_x - sums_x[start]) ** 2 + (sum_y - sums_y[start]) ** 2
+            squared = squared_length(sum_x - sums_x[start], sum_y - sums_y[start])
             gain = best_gain[start] + squared / (points - points_before[start])
             if gain > most:
                 chosen, most = start, gain
