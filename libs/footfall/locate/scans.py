@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..errors import FootfallError
+from .arrays import Integers, offsets_of, spans
 
 MAX_APS_IN_SCAN = 1000
 WEAKEST_DBM = -127
@@ -40,7 +41,13 @@ class Scans:
         """The row of each reading."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.lengths)
 
-    def take(self, rows: NDArray[np.int64]) -> "Scans":
+    def strongest_first(self) -> "Scans":
+        order = np.argsort(self.rows * 256.0 - self.rssi_dbm, kind="stable")
+        return Scans(
+            self.names, self.offsets, self.ap[order], self.rssi_dbm[order], self.is_connected[order]
+        )
+
+    def take(self, rows: Integers) -> "Scans":
         lengths = self.lengths[rows]
         kept = spans(self.offsets[rows], lengths)
         return Scans(
@@ -50,16 +57,6 @@ class Scans:
             self.rssi_dbm[kept],
             self.is_connected[kept],
         )
-
-
-def offsets_of(lengths: NDArray[np.integer]) -> NDArray[np.int64]:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def spans(starts: NDArray[np.integer], lengths: NDArray[np.integer]) -> NDArray[np.int64]:
-    """The ranges `start .. start + length`, one after another."""
-    offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
 def parse_scans(column: pa.Array | pa.ChunkedArray) -> Scans:
@@ -78,10 +75,8 @@ def parse_scans(column: pa.Array | pa.ChunkedArray) -> Scans:
     row, ap = row[order[firsts]], ap[order[firsts]]
     rssi_dbm = np.maximum.reduceat(rssi_dbm[order], firsts)
     is_connected = np.logical_or.reduceat(is_connected[order], firsts)
-
-    order = np.argsort(row * 256.0 - rssi_dbm, kind="stable")
     offsets = offsets_of(np.bincount(row, minlength=len(text)))
-    return Scans(names, offsets, ap[order], rssi_dbm[order], is_connected[order])
+    return Scans(names, offsets, ap, rssi_dbm, is_connected).strongest_first()
 
 
 def wifi_problems(column: pa.Array | pa.ChunkedArray) -> dict[str, NDArray[np.bool_]]:

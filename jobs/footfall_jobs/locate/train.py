@@ -1,0 +1,13 @@
+"""Stage: train the bottom layer's methods, choose one, evaluate it and refit it."""
+
+from footfall.locate.preparation import Prepared
+from footfall.locate.training import train
+
+from ..candidate import publish_candidate
+from ..run import Run
+from .workspace import LakeStore, site_of
+
+
+def run(run: Run) -> None:
+    training = train(Prepared.load(LakeStore.of(run)), site_of(run), run.map_tasks)
+    publish_candidate(run, training.refitted, training.evaluation)

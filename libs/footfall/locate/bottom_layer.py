@@ -1,0 +1,76 @@
+"""The bottom layer at work: from the candidates' features to their probabilities."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from .arrays import Floats, Groups, Integers
+
+FOREST_FLOOR = 1e-4
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Log-odds for each pair: a linear part, and the trees' part."""
+
+    wifi_column: int
+    weights: Floats
+    """2 x (features + intercept): for rows without Wi-Fi, and with it."""
+    library: str
+    """What reads `trees_file`: "lightgbm", "forest" (LightGBM too), "xgboost" or "none"."""
+    tree_columns: Integers
+    trees_file: NDArray[np.uint8]
+
+    def scores(self, features: NDArray[np.float32]) -> Floats:
+        scores = np.zeros(len(features))
+        if self.weights.any():
+            both = np.einsum("pf,kf->kp", features, self.weights[:, :-1]) + self.weights[:, -1:]
+            scores += np.where(features[:, self.wifi_column] > 0, both[1], both[0])
+        if self.library != "none" and len(features):
+            scores += self._trees(features.take(self.tree_columns, axis=1))
+        return scores
+
+    @cached_property
+    def _trees(self) -> Callable[[Floats], Floats]:
+        if self.library == "xgboost":
+            import xgboost
+
+            model = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_file))
+            return lambda features: model.inplace_predict(features, predict_type="margin")
+        import lightgbm
+
+        booster = lightgbm.Booster(model_str=self.trees_file.tobytes().decode())
+        is_forest = self.library == "forest"
+
+        def log_odds(features: Floats) -> Floats:
+            output = np.asarray(booster.predict(features, raw_score=not is_forest, num_threads=1))
+            if is_forest:
+                return special.logit(np.clip(output, FOREST_FLOOR, 1 - FOREST_FLOOR))
+            return output
+
+        return log_odds
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a method combines its learners, and the calibration that follows."""
+
+    weights: dict[str, float]
+    averages_probabilities: bool = False
+    """Otherwise it adds up log-odds."""
+    scale: float = 1.0
+    shift: float = 0.0
+
+    def combine(self, scores: Mapping[str, Floats]) -> Floats:
+        if not self.averages_probabilities:
+            return np.sum([weight * scores[name] for name, weight in self.weights.items()], axis=0)
+        parts = [weight * special.expit(scores[name]) for name, weight in self.weights.items()]
+        return special.logit(np.clip(np.sum(parts, axis=0), 1e-12, 1 - 1e-12))
+
+    def probabilities(self, scores: Mapping[str, Floats], groups: Groups) -> Floats:
+        """A row's add up to less than 1: the rest is the chance that no candidate is right."""
+        return groups.softmax(self.scale * self.combine(scores) + self.shift)

@@ -1,0 +1,171 @@
+"""A sample of each shop's past scans, and how near a new scan is to them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
+from .observations import NO_AP, Readings
+from .settings import HistorySettings
+from .top_layer import as_matrix
+
+NEIGHBOURS = 5
+_FLOOR_DBM = -105
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    scans: Readings
+    """Shop after shop, each shop's in random order."""
+    shop_offsets: Integers
+    ap_count: int
+    sequences_per_shop: int
+
+    @classmethod
+    def of(
+        cls,
+        readings: Readings,
+        shop: Integers,
+        ap_count: int,
+        shop_count: int,
+        settings: HistorySettings,
+        random: np.random.Generator,
+    ) -> "Fingerprints":
+        """Sample from rows that all have Wi-Fi."""
+        kept = sample_by_group(shop, settings.max_scans_per_shop, random)
+        offsets = offsets_of(np.bincount(shop[kept], minlength=shop_count))
+        return cls(readings.take(kept), offsets, ap_count, settings.max_sequences_per_shop)
+
+    def nearest(self, readings: Readings) -> Floats:
+        """Rows x shops x NEIGHBOURS: the Sørensen similarities of each shop's nearest scans."""
+        index, totals = self._index
+        shape = len(readings.ap), len(self.shop_offsets) - 1, NEIGHBOURS
+        similarities = np.zeros(shape, np.float32)
+        _keep_nearest(
+            *(readings.ap, _powed(readings), index.indptr, index.indices, index.data, totals),
+            *(self.shop_offsets, np.zeros(len(totals), np.float32), similarities),
+        )
+        return similarities
+
+    def sequence_distances(self, readings: Readings, row: Integers, shop: Integers) -> Floats:
+        """Pairs x 2: the mean Jaccard and normalised edit distance; 1 where either has no scan."""
+        starts = self.shop_offsets[shop]
+        ends = np.minimum(self.shop_offsets[shop + 1], starts + self.sequences_per_shop)
+        distances = np.ones((len(row), 2))
+        positions = np.zeros(self.ap_count, np.int64)
+        _mean_distances(readings.ap, row, self.scans.ap, starts, ends, positions, distances)
+        return distances
+
+    def features(
+        self, readings: Readings, nearest: Floats, groups: Groups, shop: Integers
+    ) -> dict[str, Floats]:
+        jaccard, edit = self.sequence_distances(readings, groups.row, shop).T
+        similarities = nearest[groups.row, shop]
+        return {
+            "sequence/jaccard": jaccard,
+            "sequence/edit": edit,
+            "nearest_scan/similarity": similarities[:, 0],
+            "nearest_scan/gap": groups.gap(similarities[:, 0]),
+            "nearest_scan/mean_gap": groups.gap(
+                ratio(similarities.sum(axis=1), (similarities > 0).sum(axis=1))
+            ),
+            "nearest_scan/jaccard_gap": groups.gap(-jaccard),
+        }
+
+    @cached_property
+    def _index(self) -> tuple[sparse.csc_matrix, Floats]:
+        """The scans that heard each AP, and each scan's total."""
+        powed = _powed(self.scans)
+        return as_matrix(powed, self.scans, self.ap_count).tocsc(), powed.sum(axis=1)
+
+
+def scan_votes(nearest: Floats) -> Floats:
+    """Rows x shops: shares of the nearest scans' votes, which weigh more the nearer they are."""
+    flat = nearest.reshape(len(nearest), -1)
+    cut = np.partition(flat, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS, None, None]
+    relative = ratio(nearest, flat.max(axis=1)[:, None, None])
+    votes = np.square(np.square(np.square(relative + 1e-3)))
+    # The second term orders the shops that have no vote.
+    totals = np.einsum("rsk->rs", votes * (nearest >= cut)) + 0.05 * votes[:, :, 0]
+    return totals / totals.sum(axis=1, keepdims=True)
+
+
+def _powed(readings: Readings) -> Floats:
+    """Strengths from 0 to 1 that stress the strong readings."""
+    return (np.maximum(1 - readings.rssi_dbm / _FLOOR_DBM, 0.01) ** np.e) * readings.is_heard
+
+
+@numba.njit(cache=True)
+def _keep_nearest(
+    ap: NDArray[np.int32],
+    strengths: Floats,
+    index_offsets: Integers,
+    index_scans: Integers,
+    index_strengths: Floats,
+    totals: Floats,
+    shop_offsets: Integers,
+    overlaps: Floats,
+    nearest: Floats,
+) -> None:
+    for row in range(len(ap)):
+        total = 0.0
+        for rank in range(ap.shape[1]):
+            if ap[row, rank] == NO_AP:
+                break
+            strength = strengths[row, rank]
+            total += strength
+            for entry in range(index_offsets[ap[row, rank]], index_offsets[ap[row, rank] + 1]):
+                overlaps[index_scans[entry]] += min(strength, index_strengths[entry])
+        for shop in range(nearest.shape[1] if total else 0):
+            for scan in range(shop_offsets[shop], shop_offsets[shop + 1]):
+                if overlaps[scan] == 0:
+                    continue
+                similarity = 2 * overlaps[scan] / (total + totals[scan])
+                overlaps[scan] = 0
+                place = NEIGHBOURS - 1
+                if similarity > nearest[row, shop, place]:
+                    while place > 0 and similarity > nearest[row, shop, place - 1]:
+                        nearest[row, shop, place] = nearest[row, shop, place - 1]
+                        place -= 1
+                    nearest[row, shop, place] = similarity
+
+
+@numba.njit(cache=True)
+def _mean_distances(
+    ap: NDArray[np.int32],
+    rows: Integers,
+    past_ap: NDArray[np.int32],
+    starts: Integers,
+    ends: Integers,
+    positions: NDArray[np.int64],
+    distances: Floats,
+) -> None:
+    """Myers' bit-parallel edit distance: a word holds the steps down one column of the table."""
+    for pair in range(len(rows)):
+        row, length = rows[pair], 0
+        while length < ap.shape[1] and ap[row, length] != NO_AP:
+            positions[ap[row, length]] = 1 << length
+            length += 1
+        jaccard_sum = edit_sum = 0.0
+        for scan in range(starts[pair], ends[pair] if length else 0):
+            rises, falls, edits, shared, past_length = -1, 0, length, 0, 0
+            while past_length < past_ap.shape[1] and past_ap[scan, past_length] != NO_AP:
+                match = positions[past_ap[scan, past_length]]
+                shared += match != 0
+                is_flat = (((match & rises) + rises) ^ rises) | match | falls
+                rises_across, falls_across = falls | ~(is_flat | rises), rises & is_flat
+                edits += (rises_across >> (length - 1) & 1) - (falls_across >> (length - 1) & 1)
+                rises_across = rises_across << 1 | 1
+                rises, falls = falls_across << 1 | ~(is_flat | rises_across), rises_across & is_flat
+                past_length += 1
+            jaccard_sum += 1 - shared / (length + past_length - shared)
+            edit_sum += edits / (length + past_length)
+        if length and ends[pair] > starts[pair]:
+            distances[pair, 0] = jaccard_sum / (ends[pair] - starts[pair])
+            distances[pair, 1] = edit_sum / (ends[pair] - starts[pair])
+        for rank in range(length):
+            positions[ap[row, rank]] = 0

@@ -1,0 +1,198 @@
+"""Fitting the bottom layer's single models."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import lightgbm
+import numpy as np
+import xgboost
+
+from .arrays import Floats, Groups, Integers
+from .bottom_layer import Learner
+from .logit import fit_logit, log_loss
+from .pairs import HAS_WIFI_FEATURE, KNN_FEATURE, PAPER_FAMILIES, family_of
+from .preparation import Examples
+from .settings import BottomLayerSettings
+
+PAPER_LEARNERS = ("random_forest", "xgboost", "lightgbm")
+LEARNERS = ("ranker", *PAPER_LEARNERS, "knn")
+
+_PATIENCE = 10
+_LINEAR_PENALTY = 10.0
+_LIGHTGBM = {
+    "max_bin": 63,
+    "bin_construct_sample_cnt": 50_000,
+    "num_threads": 1,
+    "deterministic": True,
+    "force_row_wise": True,
+    "feature_pre_filter": False,
+    "verbose": -1,
+}
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a learner is fitted on."""
+
+    training: Examples
+    validation: Examples | None
+    """Stops the boosting. Without it, all of `rounds` are run."""
+    rounds: int
+    settings: BottomLayerSettings
+    seed: int
+    families: Sequence[str] | None = None
+    """Unset, the paper's models get the paper's features and the ranker gets all."""
+
+    def columns(self, default: Sequence[str] | None) -> Integers:
+        families, names = self.families or default, self.training.pairs.names
+        return np.flatnonzero([not families or family_of(name) in families for name in names])
+
+
+@dataclass(frozen=True)
+class Fitted:
+    learner: Learner
+    rounds: int = 0
+    curve: list[float] = field(default_factory=list)
+    """The validation loss after each round."""
+
+
+def fit_learner(name: str, lesson: Lesson) -> Fitted:
+    fitters: dict[str, Callable[[Lesson], Fitted]] = {
+        "knn": _fit_knn,
+        "random_forest": _fit_forest,
+        "xgboost": _fit_xgboost,
+        "lightgbm": _fit_lightgbm,
+        "ranker": _fit_ranker,
+    }
+    return fitters[name](lesson)
+
+
+def _fit_knn(lesson: Lesson) -> Fitted:
+    """The baseline learns nothing: its score is the neighbours' vote."""
+    learner = _blank(lesson)
+    learner.weights[:, :-1] = lesson.training.pairs.names == KNN_FEATURE
+    return Fitted(learner)
+
+
+def _fit_forest(lesson: Lesson) -> Fitted:
+    """Regression trees on 0 and 1, whose leaves are the shares of right pairs."""
+    columns = lesson.columns(PAPER_FAMILIES)
+    options = {"boosting": "rf", "objective": "l2", "max_depth": 7, "num_leaves": 128}
+    options |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.3}
+    forest = replace(lesson, validation=None, rounds=lesson.settings.forest_trees)
+    fitted = _run_lightgbm(forest, columns, options, _blank(lesson))
+    return Fitted(replace(fitted.learner, library="forest"))
+
+
+def _fit_lightgbm(lesson: Lesson) -> Fitted:
+    options = {"objective": "binary", "data_sample_strategy": "goss", "feature_fraction": 0.9}
+    options |= {"num_leaves": 31, "lambda_l2": 1}
+    return _run_lightgbm(lesson, lesson.columns(PAPER_FAMILIES), options, _blank(lesson))
+
+
+def _fit_xgboost(lesson: Lesson) -> Fitted:
+    columns = lesson.columns(PAPER_FAMILIES)
+
+    def matrix(examples: Examples, reference: Any = None) -> xgboost.DMatrix:
+        features = examples.pairs.features.take(columns, axis=1)
+        return xgboost.QuantileDMatrix(
+            features, examples.is_right, max_bin=64, ref=reference, nthread=1
+        )
+
+    options = {"objective": "binary:logistic", "max_depth": 6, "max_bin": 64, "nthread": 1}
+    options |= {"subsample": 0.85, "colsample_bytree": 0.85, "seed": lesson.seed % 2**31}
+    options |= {"eta": lesson.settings.learning_rate}
+    options |= {
+        "base_score": (lesson.training.is_right.sum() + 1) / (len(lesson.training.is_right) + 2)
+    }
+    training, losses = matrix(lesson.training), dict[str, Any]()
+    booster = xgboost.train(
+        options,
+        training,
+        lesson.rounds,
+        evals=[(matrix(lesson.validation, training), "validation")] if lesson.validation else [],
+        early_stopping_rounds=_PATIENCE if lesson.validation else None,
+        evals_result=losses,
+        verbose_eval=False,
+    )
+    rounds = booster.best_iteration + 1 if lesson.validation else lesson.rounds
+    file = np.frombuffer(booster[:rounds].save_raw("ubj"), np.uint8)
+    learner = replace(_blank(lesson), library="xgboost", tree_columns=columns, trees_file=file)
+    return Fitted(learner, rounds, losses.get("validation", {}).get("logloss", []))
+
+
+def _fit_ranker(lesson: Lesson) -> Fitted:
+    """Trees that correct a linear model, both fitted to the softmax over a row's candidates.
+
+    The linear part carries a site with little data, and lets the trees be few.
+    """
+    groups, is_right = lesson.training.pairs.groups, lesson.training.is_right
+
+    def objective(scores: Floats, _: Any) -> tuple[Floats, Floats]:
+        probabilities = groups.softmax(scores)
+        return probabilities - is_right, probabilities * (1 - probabilities)
+
+    options = {"objective": objective, "metric": "none", "num_leaves": 31, "lambda_l2": 30}
+    options |= {"feature_fraction": 0.5, "min_sum_hessian_in_leaf": 5, "extra_trees": True}
+    return _run_lightgbm(lesson, lesson.columns(None), options, fit_linear(lesson))
+
+
+def fit_linear(lesson: Lesson) -> Learner:
+    """One set of weights for rows with Wi-Fi and one for the others, each starting from kNN."""
+    learner, pairs, columns = _blank(lesson), lesson.training.pairs, lesson.columns(None)
+    prior = (pairs.names[columns] == KNN_FEATURE).astype(np.float64)
+    for has_wifi, weights in enumerate(learner.weights):
+        chosen = np.flatnonzero(pairs.features[:, learner.wifi_column] == has_wifi)
+        groups = Groups.of_sizes(np.unique(pairs.groups.row[chosen], return_counts=True)[1])
+        features, is_right = (
+            pairs.features[np.ix_(chosen, columns)],
+            lesson.training.is_right[chosen],
+        )
+        weights[[*columns, -1]] = fit_logit(features, groups, is_right, prior, _LINEAR_PENALTY)
+    return learner
+
+
+def _run_lightgbm(
+    lesson: Lesson, columns: Integers, options: dict[str, Any], start: Learner
+) -> Fitted:
+    """Add trees to the scores of `start`."""
+    options = _LIGHTGBM | options | {"seed": lesson.seed % 2**31}
+    options["learning_rate"] = lesson.settings.learning_rate
+    is_listwise = callable(options["objective"])
+
+    def dataset(examples: Examples, reference: Any = None) -> lightgbm.Dataset:
+        features = examples.pairs.features
+        scores = start.scores(features) if is_listwise else None
+        return lightgbm.Dataset(
+            features.take(columns, axis=1), examples.is_right, reference, init_score=scores
+        )
+
+    training, losses, watching = dataset(lesson.training), dict[str, Any](), dict[str, Any]()
+    if validation := lesson.validation:
+        groups = validation.pairs.groups
+
+        def listwise_loss(scores: Floats, _: Any) -> tuple[str, float, bool]:
+            return "loss", log_loss(groups.softmax(scores), groups, validation.is_right), False
+
+        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
+        watching = {
+            "valid_sets": [dataset(validation, training)],
+            "feval": listwise_loss if is_listwise else None,
+            "callbacks": [stop, lightgbm.record_evaluation(losses)],
+        }
+    booster = lightgbm.train(options, training, lesson.rounds, **watching)
+    file = np.frombuffer(booster.model_to_string().encode(), np.uint8)
+    curves = [list(map(float, curve)) for named in losses.values() for curve in named.values()]
+    return Fitted(
+        replace(start, library="lightgbm", tree_columns=columns, trees_file=file),
+        booster.best_iteration or lesson.rounds,
+        curves[0] if curves else [],
+    )
+
+
+def _blank(lesson: Lesson) -> Learner:
+    names = lesson.training.pairs.names.tolist()
+    weights = np.zeros((2, len(names) + 1))
+    nothing = np.empty(0, np.uint8)
+    return Learner(names.index(HAS_WIFI_FEATURE), weights, "none", nothing, nothing)

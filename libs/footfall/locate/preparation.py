@@ -1,0 +1,205 @@
+"""From payments to each mall's histories and held-out examples, a task for each mall."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..clock import SiteClock, microseconds
+from ..parallel import MapTasks, map_serially
+from .arrays import Flags, offsets_of, pack, unpack
+from .history import MallHistory
+from .history_building import build_history
+from .observations import Observations
+from .pairs import Pairs, pair_chunks
+from .scans import WEAKEST_DBM, Scans
+from .settings import LocateSettings
+from .split import FIRST_TRAINING, TEST, Kind, history_of, split_payments
+
+Part = Literal["test", "validation", "training"]
+PARTS: tuple[Part, ...] = ("test", "validation", "training")
+
+_PHONE_GAIN_DB, _REVISIT_NOISE_DB, _REVISIT_DROPOUT = 5.0, 5.0, 0.2
+
+
+class Store(Protocol):
+    """Where tasks leave large results, by name. Within one process a dict will do."""
+
+    def __getitem__(self, name: str, /) -> bytes: ...
+    def __setitem__(self, name: str, content: bytes, /) -> None: ...
+    def __delitem__(self, name: str, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Site:
+    """What training needs besides the payments."""
+
+    shops: pa.Table
+    clock: SiteClock
+    settings: LocateSettings
+    seed: int
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Held-out payments, with features from a history that doesn't hold them."""
+
+    pairs: Pairs
+    is_right: Flags
+    """For each pair."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+        is_right = np.concatenate([part.is_right for part in parts])
+        return cls(Pairs.join([part.pairs for part in parts]), is_right)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The index of what `prepare` left in a store."""
+
+    store: Store
+    kind: Kind
+    mall_ids: list[str]
+    stored: list[str]
+    evaluated_until_us: int
+    last_days: dict[str, int]
+    """The newest day in the "evaluated" and in the "refitted" histories."""
+    counts: dict[str, float]
+
+    @classmethod
+    def load(cls, store: Store) -> "Prepared":
+        return cls(store, **json.loads(store["index"]))
+
+    def names(self, what: str) -> dict[str, str]:
+        """For each mall that has a `what`, its name in the store."""
+        names = {mall_id: f"{what}-{number}" for number, mall_id in enumerate(self.mall_ids)}
+        return {mall_id: name for mall_id, name in names.items() if name in self.stored}
+
+    def examples(self, *parts: Part) -> Examples:
+        names = [name for part in parts for name in self.names(part).values()]
+        return Examples.join([unpack(Examples, self.store[name]) for name in names])
+
+    def test_payments(self) -> pa.Table:
+        """In the order of the test examples."""
+        return _table_from(self.store["test-payments"])
+
+
+def prepare(
+    payments: pa.Table,
+    site: Site,
+    user_key: bytes,
+    store: Store,
+    map_tasks: MapTasks = map_serially,
+) -> Prepared:
+    split = split_payments(payments, site.shops, site.clock, site.settings.split, site.seed)
+    rows, starts, sizes = split.rows, split.mall_offsets[:-1], np.diff(split.mall_offsets)
+    is_test, instants_us = rows["fold"].to_numpy() == TEST, microseconds(rows["time_stamp"])
+    days = site.clock.day_numbers(instants_us)
+    last_days = {"evaluated": int(days[~is_test].max()), "refitted": int(days.max())}
+    is_scored = is_test & rows["is_example"].to_numpy()
+    store["test-payments"] = _bytes_of(rows.filter(is_scored))
+    for number, (start, size) in enumerate(zip(starts, sizes, strict=True)):
+        store[f"payments-{number}"] = _bytes_of(rows.slice(start, size))
+
+    task = partial(_prepare_mall, site, split.kind, last_days["evaluated"], user_key, store)
+    largest_first = np.argsort(-sizes, kind="stable").tolist()
+    results = map_tasks(task, largest_first, "Building malls' histories and features")
+    for number in largest_first:
+        del store[f"payments-{number}"]
+
+    counts = {"payments": len(rows), "malls": len(sizes), "days": len(np.unique(days))}
+    counts |= {name: sum(found[name] for _, found in results) for name in results[0][1]}
+    index = {
+        "kind": split.kind,
+        "mall_ids": rows["mall_id"].take(starts).to_pylist(),
+        "stored": sorted(name for names, _ in results for name in names),
+        "evaluated_until_us": int(instants_us[~is_test].max()),
+        "last_days": last_days,
+        "counts": counts,
+    }
+    store["index"] = json.dumps(index).encode()
+    return Prepared.load(store)
+
+
+def _prepare_mall(
+    site: Site, kind: Kind, evaluated_day: int, user_key: bytes, store: Store, number: int
+) -> tuple[list[str], dict[str, int]]:
+    """Returns the names that it stored, and what it counted."""
+    rows = _table_from(store[f"payments-{number}"])
+    payments = Observations.of(rows, site.clock, user_key)
+    paid_at = rows["shop_id"].to_numpy().astype(np.str_)
+    fold, is_example = rows["fold"].to_numpy(), rows["is_example"].to_numpy()
+    shops = site.shops.filter(pc.is_in(site.shops["shop_id"], rows["shop_id"].unique()))
+    listed = shops.select(["shop_id", "category"]).drop_null().sort_by("category")
+    categories = dict(zip(*listed.to_pydict().values(), strict=True))
+
+    def remember(is_past: Flags) -> MallHistory:
+        past = np.flatnonzero(is_past)
+        past_payments = payments.take(past), paid_at[past]
+        return build_history(*past_payments, categories, site.settings, site.seed, kind == "dates")
+
+    records: dict[str, object] = {"refitted": (everything := remember(np.ones_like(is_example)))}
+    if (fold != TEST).any():
+        records["evaluated"] = evaluated = remember(fold != TEST)
+    is_disguised = rows["is_lone_visit"].to_numpy() & (fold != TEST)
+    random = np.random.default_rng(site.seed)
+    asked = replace(payments, scans=as_on_another_visit(payments.scans, is_disguised, random))
+
+    found: dict[Part, list[Examples]] = {part: [] for part in PARTS}
+    for held_out in np.unique(fold[is_example]):
+        history = evaluated if held_out == TEST else remember(history_of(held_out, fold))
+        chosen = np.flatnonzero(is_example & (fold == held_out))
+        first_day = evaluated_day if held_out == TEST else int(payments.day.min())
+        chunks = pair_chunks(
+            history, asked.take(chosen), shops, first_day, site.settings.candidates
+        )
+        pairs = Pairs.join(list(chunks))
+        is_right = pairs.shop_id == np.repeat(paid_at[chosen], pairs.sizes)
+        found[PARTS[min(held_out, FIRST_TRAINING)]].append(Examples(pairs, is_right))
+    records |= {part: Examples.join(parts) for part, parts in found.items() if parts}
+
+    for name, record in records.items():
+        store[f"{name}-{number}"] = pack(record)
+    counts = {
+        "shops": len(everything.shop_ids),
+        "aps": len(np.unique(payments.scans.ap)),
+        "stable_aps": len(everything.ap_names),
+        "payments_without_wifi": int((payments.scans.lengths == 0).sum()),
+        **{f"{part}_rows": sum(len(one.pairs.sizes) for one in found[part]) for part in PARTS},
+    }
+    return [f"{name}-{number}" for name in records], counts
+
+
+def as_on_another_visit(scans: Scans, is_changed: Flags, random: np.random.Generator) -> Scans:
+    """Give some rows another phone's gain, fresh fading and a few lost APs.
+
+    A scan taken seconds after one in its history is too easy, and would teach the bottom layer
+    to trust nothing but a near-perfect match.
+    """
+    if not is_changed.any():
+        return scans
+    row = scans.rows
+    change_db = random.normal(0, _PHONE_GAIN_DB, len(is_changed))[row]
+    change_db += random.normal(0, _REVISIT_NOISE_DB, len(row))
+    rssi_dbm = np.clip(scans.rssi_dbm + np.rint(change_db) * is_changed[row], WEAKEST_DBM, 0)
+    kept = ~is_changed[row] | (random.random(len(row)) >= _REVISIT_DROPOUT)
+    offsets = offsets_of(np.bincount(row[kept], minlength=len(is_changed)))
+    readings = scans.ap[kept], rssi_dbm[kept].astype(np.float32), scans.is_connected[kept]
+    return Scans(scans.names, offsets, *readings).strongest_first()
+
+
+def _bytes_of(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue().to_pybytes()
+
+
+def _table_from(content: bytes) -> pa.Table:
+    return pa.ipc.open_stream(content).read_all()
