@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from footfall.trajectories.matching import match_shops
 
 from footfall.errors import FootfallError
 from footfall.reading.batches import Slice
@@ -16,8 +15,9 @@ from footfall.reading.plan_fit import check_fit, require_polygons
 from footfall.reading.reader import naming, read_slice
 from footfall.settings import Settings
 from footfall.trajectories.detection import detect_stays
+from footfall.trajectories.matching import match_shops
 
-from .console import console
+from .console import console, counted
 from .run import Run
 from .stays import describe_cleaning
 
@@ -28,7 +28,7 @@ def check_site(settings: Settings) -> None:
         if model == settings.models[0] and settings.input.shops:
             _describe_shops(run)
         files = require_files(getattr(settings.input, run.source_table))
-        console.print(f"{run.source_table}: {len(files):,} files", style="bold")
+        console.print(f"{run.source_table}: {counted(len(files), 'file')}", style="bold")
         for path in dict.fromkeys([files[0], files[-1]]):
             rows = _sample(run, path)
             if run.source_table == "points":

@@ -88,7 +88,7 @@ def demo(home: Path) -> None:
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def simulate(folder: Path, scale: Any, seed: int) -> None:
-    """Write a simulated mall's raw files, ground truth and configuration."""
+    """Write a simulated mall's files and ground truth."""
     from .demo import simulate_into
 
     simulate_into(folder, scale, seed)
@@ -111,7 +111,7 @@ def init(folder: Path, timezone: str) -> None:
 @main.command()
 @config_option
 def check(settings: "Settings") -> None:
-    """Try the configuration on a sample of each input, without Spark."""
+    """Try the configuration on a sample, without Spark."""
     from .check import check_site
 
     check_site(settings)
@@ -192,7 +192,7 @@ def accept(day: date, settings: "Settings", model: str | None) -> None:
 @click.argument("file", type=PATH)
 @config_option
 def forget(file: Path, settings: "Settings") -> None:
-    """Withdraw the rows of a file that was delivered by mistake and has been removed."""
+    """Withdraw the rows of a file that came by mistake."""
     from .operations import forget_file
 
     click.echo(forget_file(settings, file))

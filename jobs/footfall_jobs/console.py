@@ -54,3 +54,7 @@ def plain_table(first_heading: str, *number_headings: str) -> Table:
     for heading in number_headings:
         table.add_column(heading, justify="right")
     return table
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from footfall.clock import Column, SiteClock, microseconds
 
+from .console import counted
 from .lake import Lake, Manifest
 from .run import Run
 
@@ -40,7 +41,7 @@ def refresh(
     run.published(table).update(zip(days, manifests, strict=True))
     if manifests:
         rows = sum(manifest.rows for manifest in manifests)
-        run.notes.append(f"{table}: {rows:,} rows in {len(days):,} new or changed days")
+        run.notes.append(f"wrote {rows:,} rows of {table}, in {counted(len(days), 'day')}")
     return manifests
 
 

@@ -21,6 +21,7 @@ from footfall.reading.settings import ReadingSettings
 from footfall.settings import Settings
 
 from .catalog import Piece, Source
+from .console import counted
 from .fingerprint import fingerprint
 from .lake import Lake, partition_path
 from .pieces import write_pieces
@@ -89,7 +90,7 @@ def run(run: Run) -> None:
     if errors:
         more = [f"… and {len(errors) - 5} more files."] if len(errors) > 5 else []
         raise FootfallError("\n".join(errors[:5] + more))
-    run.notes.append(f"read {rows:,} {kind.table} from {len(changed):,} new or changed files")
+    run.notes.append(f"read {rows:,} {kind.table} from {counted(len(changed), 'file')}")
 
 
 def source_name(path: Path, settings: Settings) -> str:

@@ -2,11 +2,17 @@
 
 import importlib
 import shutil
-from importlib.metadata import version
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any
 
+import mlflow
+import pyarrow as pa
 import pyarrow.parquet as pq
+from mlflow.models.model import ModelInfo
 
 import footfall
 from footfall.serving.service import Service, save_site
@@ -19,8 +25,8 @@ _SERVICES = {"next-shop": ("next_shop", "NextShopService"), "locate": ("locate",
 _NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
 
 
-def pack(run: Run, trained: Path, scratch: Path) -> dict[str, Any]:
-    """The arguments of `mlflow.pyfunc.log_model`."""
+def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> ModelInfo:
+    """Logs the model saved in `trained` to the active MLflow run."""
     settings, projection = run.settings, run.plan.projection
     served = scratch / "served"
     shutil.copytree(trained, served / "model")
@@ -41,6 +47,11 @@ def pack(run: Run, trained: Path, scratch: Path) -> dict[str, Any]:
 
     module, name = _SERVICES[run.model]
     service: type[Service] = getattr(importlib.import_module(f"footfall.serving.{module}"), name)
+    # A model that can't load and answer must never become the champion.
+    trial = service()
+    trial.load(served)
+    trial.answer(queries.slice(0, 10), top_k=1)
+
     package = _copy_library(scratch)
     script = scratch / f"{module}_entry.py"
     script.write_text(
@@ -48,15 +59,39 @@ def pack(run: Run, trained: Path, scratch: Path) -> dict[str, Any]:
         f"from {package.name}.serving.{module} import {name}\n\n"
         f"set_model({name}())\n"
     )
-    return {
-        "python_model": str(script),
-        "artifacts": {"served": str(served)},
-        "code_paths": [str(package)],
-        "signature": service.signature(),
-        "pip_requirements": [
-            f"{each}=={version(each)}" for each in sorted(set(service.requirements))
-        ],
-    }
+    with _importable(package), warnings.catch_warnings():
+        # A real example would hold a visitor's id.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
+        return mlflow.pyfunc.log_model(
+            name=run.model,
+            python_model=str(script),
+            artifacts={"served": str(served)},
+            code_paths=[str(package)],
+            signature=service.signature(),
+            pip_requirements=sorted(set(map(_pinned, service.requirements))),
+        )
+
+
+def _pinned(distribution: str) -> str:
+    try:
+        return f"{distribution}=={version(distribution)}"
+    except PackageNotFoundError:
+        # On Linux, XGBoost is installed without its GPU libraries, under this name.
+        return f"{distribution}-cpu=={version(f'{distribution}-cpu')}"
+
+
+@contextmanager
+def _importable(package: Path) -> Iterator[None]:
+    """MLflow runs the entry script while it logs, before the package has a lasting place."""
+    loaded = set(sys.modules)
+    sys.path.append(str(package.parent))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(package.parent))
+        for name in sys.modules.keys() - loaded:
+            if name.startswith(package.name):
+                del sys.modules[name]
 
 
 def _copy_library(scratch: Path) -> Path:

@@ -6,6 +6,7 @@ from pathlib import Path
 from footfall.errors import FootfallError
 from footfall.settings import Settings
 
+from .console import counted
 from .ingest import source_name
 from .registry import open_registry
 from .run import Run
@@ -35,10 +36,8 @@ def forget_file(settings: Settings, path: Path) -> str:
             if source := sources.pop(name, None):
                 run.catalog.with_sources(sources).commit(run.lake)
                 run.lake.delete(source.reject_paths)
-                days = source.rows_by_day()
-                return (
-                    f"Withdrew {sum(days.values()):,} rows. The next run redoes {len(days)} days."
-                )
+                rows = counted(sum(piece.rows for piece in source.pieces), "row")
+                return f"Withdrew {rows}. The next run redoes their days."
     raise FootfallError(f"Nothing was ingested from {path}.")
 
 

@@ -57,9 +57,10 @@ def predict_file(settings: Settings, model: str, source: Path, output: Path, top
         write_table(read.rejects, rejects)
         log.warning("Rows were set aside in %s: %s.", rejects, describe_rejects(read.reject_counts))
     firsts = answers.filter(pc.equal(answers["rank"], 1))
+    fallbacks = firsts.filter(firsts["is_fallback"])
     return (
         f"Wrote {output}: {firsts.num_rows:,} answers from {registry.name} version "
-        f"{champion.version}, {pc.sum(firsts['is_fallback'], min_count=0)} of them fallbacks."
+        f"{champion.version}, {fallbacks.num_rows:,} of them fallbacks."
     )
 
 

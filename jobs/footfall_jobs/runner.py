@@ -55,7 +55,7 @@ def run_stages(run: Run, stages: tuple[Stage, ...]) -> list[StageReport]:
         else:
             _train_if_stale(stage, run)
         reports.append(StageReport(run.model, stage.name, time.perf_counter() - started, run.notes))
-        for note in run.notes:
+        for note in filter(None, run.notes):
             log.info("%s: %s", stage.name, note)
     return reports
 
@@ -109,7 +109,7 @@ def _train_if_stale(stage: Stage, run: Run) -> None:
     run.lake.publish(
         receipts, run.day, pa.table({"note": pa.array(run.notes, pa.string())}), wanted
     )
-    run.notes = run.notes or ["done"]
+    run.notes = run.notes or [""]
 
 
 def _module_run(stage: Stage, run: Run) -> None:

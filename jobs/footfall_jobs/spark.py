@@ -79,6 +79,8 @@ class SparkTasks:
         spark = self._settings.spark
         conf = spark_conf(self._settings)
         os.environ.setdefault("PYSPARK_PYTHON", conf.get("spark.pyspark.python", sys.executable))
+        if spark.master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
             raise FootfallError("Spark needs Java 17 or later. Install it, or set JAVA_HOME.")
         try:

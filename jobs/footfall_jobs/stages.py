@@ -44,8 +44,21 @@ PIPELINES: dict[str, tuple[Stage, ...]] = {
         Stage("locate-ingest", "ingest", "Read new and changed files"),
         Stage("payments", "payments", "Publish each day's payments", tables=("payments",)),
         Stage("locate-window", "window", "Check each day, choose those to train on"),
-        Stage("locate-features", "locate.features", "Find candidates and features", ("locate",)),
-        Stage("locate-train", "locate.train", "Train, evaluate and refit", ("locate",)),
+        Stage(
+            "locate-features",
+            "locate.features",
+            "Find candidates and features",
+            (
+                "locate.split",
+                "locate.stable_aps",
+                "locate.top_layer",
+                "locate.history",
+                "locate.candidates",
+            ),
+        ),
+        Stage(
+            "locate-train", "locate.train", "Train, evaluate and refit", ("locate.bottom_layer",)
+        ),
         Stage("locate-promote", "promote", "Register the model, decide on the champion"),
         Stage("locate-expire", "expire", "Delete what retention no longer keeps"),
     ),

@@ -34,6 +34,7 @@ def scores_table(metrics: dict[str, float], chosen: str) -> Table:
         for name, value in metrics.items()
         if name.startswith("test/") and name.split("/")[2:] == ["accuracy_at_1"]
     }
+    methods.pop("registered", None)
     table = plain_table(
         "on test rows",
         *(score.replace("accuracy_at_", "Acc@").replace("mrr", "MRR") for score in scores),

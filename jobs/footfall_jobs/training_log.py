@@ -18,7 +18,7 @@ from footfall.evaluation.promotion import Verdict
 from footfall.serving.service import VERSION_FILE_NAME
 
 from .fingerprint import digest_table, fingerprint
-from .model_package import pack
+from .model_package import log_model
 from .registry import Registry
 from .run import Run
 from .training_report import row_counts, write_report
@@ -40,9 +40,11 @@ def log_training(
     champion: ModelVersion | None,
     tags: dict[str, str],
 ) -> ModelVersion:
+    rows = run.training_rows()
+    instants = rows["time_stamp" if run.model == "locate" else "arrived_at"]
     tags = tags | {
         "newest_day": str(run.day),
-        "trained_until": _newest_instant(run),
+        "trained_until": pc.max(instants).as_py().isoformat(),
         "method": evaluation.chosen,
         "promoted": str(verdict.promoted).lower(),
         "reason": verdict.reason,
@@ -61,13 +63,18 @@ def log_training(
         client.log_batch(run_id, _metrics(run, evaluation, verdict))
         analysis = Path(scratch, "analysis")
         analysis.mkdir()
-        write_report(analysis, run, registry, evaluation, verdict, champion)
+        write_report(analysis, run, rows, evaluation, verdict, champion)
         mlflow.log_artifacts(str(analysis))
-        model = mlflow.pyfunc.log_model(name=run.model, **pack(run, model_folder, Path(scratch)))
+        model = log_model(run, model_folder, evaluation.queries, Path(scratch))
     if not registry.exists():
         client.create_registered_model(registry.name)
     return client.create_model_version(
-        registry.name, model.model_uri, run_id, tags, description=verdict.reason, model_id=model.model_id
+        registry.name,
+        model.model_uri,
+        run_id,
+        tags,
+        description=verdict.reason,
+        model_id=model.model_id,
     )
 
 
@@ -94,25 +101,29 @@ def _model_id(version: ModelVersion) -> str:
 
 def _discard_abandoned_runs(registry: Registry, experiment_id: str, trained: str) -> None:
     """Runs of this very training that were interrupted before they registered it."""
-    for abandoned in registry.client.search_runs([experiment_id], f"tags.fingerprint = '{trained}'"):
+    for abandoned in registry.client.search_runs(
+        [experiment_id], f"tags.fingerprint = '{trained}'"
+    ):
         registry.client.delete_run(abandoned.info.run_id)
 
 
-def _newest_instant(run: Run) -> str:
-    rows = run.training_rows()
-    return pc.max(rows["time_stamp" if run.model == "locate" else "arrived_at"]).as_py().isoformat()
-
-
 def _parameters(run: Run) -> dict[str, object]:
-    settings = run.settings.model_dump(mode="json", include=_ALWAYS_LOGGED | _LOGGED_SETTINGS[run.model])
+    settings = run.settings.model_dump(
+        mode="json", include=_ALWAYS_LOGGED | _LOGGED_SETTINGS[run.model]
+    )
     days = {"first_day": run.window.days[0], "newest_day": run.day, "days": len(run.window.days)}
     return pd.json_normalize(settings | {"data": days}).iloc[0].to_dict()
 
 
 def _inputs(run: Run) -> list[DatasetInput]:
-    digests = {run.training_table: fingerprint(run.window.digests), "shops": digest_table(run.shops)}
+    digests = {
+        run.training_table: fingerprint(run.window.digests),
+        "shops": digest_table(run.shops),
+    }
     source = json.dumps({"first_day": str(run.window.days[0]), "newest_day": str(run.day)})
-    return [DatasetInput(Dataset(name, digest, "footfall", source)) for name, digest in digests.items()]
+    return [
+        DatasetInput(Dataset(name, digest, "footfall", source)) for name, digest in digests.items()
+    ]
 
 
 def _metrics(run: Run, evaluation: Evaluation, verdict: Verdict) -> list[Metric]:
@@ -124,7 +135,10 @@ def _metrics(run: Run, evaluation: Evaluation, verdict: Verdict) -> list[Metric]
     for stage, counts in row_counts(run).items():
         values |= {f"rows/{stage}/{rule}": count for rule, count in counts.items()}
     values["promotion/promoted"] = verdict.promoted
-    for rival, comparison in (("baseline", verdict.against_baseline), ("champion", verdict.against_champion)):
+    for rival, comparison in (
+        ("baseline", verdict.against_baseline),
+        ("champion", verdict.against_champion),
+    ):
         if comparison:
             values[f"promotion/gain_over_{rival}"] = comparison.difference.mean
     now_ms = int(time.time() * 1000)

@@ -5,6 +5,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from .compiled import CACHE
+
 BUCKET_COUNT = 256
 
 
@@ -15,7 +17,7 @@ def buckets_of(user_ids: pa.StringArray) -> NDArray[np.uint8]:
     return _top_byte_of_fnv1a(np.frombuffer(text, np.uint8), ends)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=CACHE)
 def _top_byte_of_fnv1a(text: NDArray[np.uint8], offsets: NDArray[np.int32]) -> NDArray[np.uint8]:
     buckets = np.empty(len(offsets) - 1, np.uint8)
     for row in range(len(buckets)):

@@ -7,12 +7,12 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from support.sites import VISITOR, Site, day, payments_of, visits_of
 
 from footfall.errors import FootfallError
 from footfall_jobs import lake
 from footfall_jobs.operations import accept_day, forget_file
 from footfall_jobs.run import Run
+from support.sites import VISITOR, Site, day, payments_of, visits_of
 
 
 @pytest.fixture
@@ -27,7 +27,11 @@ def redone(site, change):
     before = site.written_at()
     change()
     site.run("window")
-    return [(each - day(0)).days for each, at in sorted(site.written_at().items()) if before.get(each) != at]
+    return [
+        (each - day(0)).days
+        for each, at in sorted(site.written_at().items())
+        if before.get(each) != at
+    ]
 
 
 def rows_by_day(site):
@@ -64,8 +68,13 @@ def test_a_corrected_file_replaces_its_rows(site):
 
 def test_a_file_sent_again_doubles_nothing(site):
     first = site.folder / f"visits/{day(0)}.csv"
-    assert redone(site, lambda: (shutil.copy(first, first.with_name("again.csv")), os.utime(first))) == []
-    site.deliver(pd.concat([visits_of(0), visits_of(1)]).sample(frac=1, random_state=0), "visits/both.csv.gz")
+    assert (
+        redone(site, lambda: (shutil.copy(first, first.with_name("again.csv")), os.utime(first)))
+        == []
+    )
+    site.deliver(
+        pd.concat([visits_of(0), visits_of(1)]).sample(frac=1, random_state=0), "visits/both.csv.gz"
+    )
     site.run("window")
     assert rows_by_day(site) == [600] * 4
 
@@ -89,7 +98,9 @@ def test_archiving_or_moving_changes_nothing(site):
 def test_a_name_reused_every_night_loses_no_day(tmp_path):
     site = Site(tmp_path)
     for number in range(1, 4):
-        site.deliver(pd.concat([visits_of(number - 1)[-40:], visits_of(number)]), "visits/today.csv")
+        site.deliver(
+            pd.concat([visits_of(number - 1)[-40:], visits_of(number)]), "visits/today.csv"
+        )
         site.run("visits")
     site.deliver(visits_of(3, trips=100), "visits/today.csv")
     site.run("visits")
@@ -160,7 +171,9 @@ def test_the_window_never_cuts_a_trip(tmp_path):
 
 
 def test_a_wrong_clock_does_not_make_the_newest_day(site):
-    site.deliver(visits_of(0)[:1].assign(arrived_at="2090-01-01 12:00", left_at=None), "visits/odd.csv")
+    site.deliver(
+        visits_of(0)[:1].assign(arrived_at="2090-01-01 12:00", left_at=None), "visits/odd.csv"
+    )
     site.run("window")
     assert window(site) == [0, 1, 2, 3]
 
@@ -171,7 +184,11 @@ def test_a_half_missing_day_is_left_out_once_told_and_can_be_accepted(site):
     site.run("window")
     site.run("window")
     [event] = site.events()
-    assert (event["event"], event["day"], window(site)) == ("day_left_out", str(day(4)), [0, 1, 2, 3])
+    assert (event["event"], event["day"], window(site)) == (
+        "day_left_out",
+        str(day(4)),
+        [0, 1, 2, 3],
+    )
     assert "15:00" in event["text"]
     accept_day(site.settings, day(4), None)
     site.run("window")
@@ -182,7 +199,9 @@ def test_an_open_day_without_data_is_told(site):
     site.configure(f"hours = {{closed_dates = [{day(4)}]}}")
     site.run("window", day(4))
     site.run("window", day(5))
-    assert [(event["event"], event["day"]) for event in site.events()] == [("day_missing", str(day(5)))]
+    assert [(event["event"], event["day"]) for event in site.events()] == [
+        ("day_missing", str(day(5)))
+    ]
 
 
 def test_a_date_before_all_data_is_a_plain_error(site):

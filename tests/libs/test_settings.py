@@ -44,9 +44,13 @@ def test_a_mistake_is_named(tmp_path, text, message):
 def test_hours_that_cross_midnight_keep_an_evening_in_one_business_day():
     clock = SiteClock("UTC", Hours(opens="18:00", closes="02:00"))
     moments = [(1, 17), (1, 18), (2, 1), (2, 2), (2, 10)]
-    instants = np.array([datetime(2027, 1, *m, tzinfo=UTC).timestamp() * 1e6 for m in moments], np.int64)
+    instants = np.array(
+        [datetime(2027, 1, *m, tzinfo=UTC).timestamp() * 1e6 for m in moments], np.int64
+    )
     assert clock.is_open(instants).tolist() == [False, True, True, False, False]
-    assert [date_of(day) for day in clock.day_numbers(instants)] == [date(2027, 1, 1)] * 4 + [date(2027, 1, 2)]
+    assert [date_of(day) for day in clock.day_numbers(instants)] == [date(2027, 1, 1)] * 4 + [
+        date(2027, 1, 2)
+    ]
     assert SiteClock("UTC").is_open(instants).all()
 
 

@@ -25,7 +25,9 @@ def day(number):
 def visits_of(number, trips=150, step=1):
     """Visitors mostly go on to the shop `step` further along."""
     random = np.random.default_rng([number, step])
-    moves = np.where(random.random((trips, 4)) < 0.85, step, random.integers(1, SHOP_COUNT, (trips, 4)))
+    moves = np.where(
+        random.random((trips, 4)) < 0.85, step, random.integers(1, SHOP_COUNT, (trips, 4))
+    )
     moves[:, 0] = random.integers(SHOP_COUNT, size=trips)
     minutes = random.integers(10 * 60, 20 * 60, (trips, 1)) + 20 * np.arange(4)
     arrived_at = pd.Timestamp(day(number)) + pd.to_timedelta(minutes.ravel(), "min")
@@ -54,7 +56,9 @@ class Site:
         self.configure(settings)
 
     def configure(self, settings):
-        record = f"import sys; print(sys.stdin.read(), file=open({str(self.folder / 'events')!r}, 'a'))"
+        record = (
+            f"import sys; print(sys.stdin.read(), file=open({str(self.folder / 'events')!r}, 'a'))"
+        )
         self.path.write_text(
             f'site = "mall"\ntimezone = "Europe/Berlin"\n{settings}\n[input]\n{self._inputs}\n'
             f"[notify]\ncommand = {json.dumps([sys.executable, '-c', record])}\n"

@@ -9,7 +9,9 @@ from footfall.evaluation.settings import QualitySettings
 def day(hours=range(10, 22), per_hour=1200, floors=(1, 2, 3), unmatched=50, **rest):
     rows = len(hours) * per_hour
     by_floor = {str(floor): rows // len(floors) for floor in floors}
-    return DayProfile({str(h): per_hour for h in hours}, by_floor, stays=1000, unmatched_stays=unmatched, **rest)
+    return DayProfile(
+        {str(h): per_hour for h in hours}, by_floor, stays=1000, unmatched_stays=unmatched, **rest
+    )
 
 
 def judge(days):
@@ -19,7 +21,9 @@ def judge(days):
 
 BROKEN = {
     "floor 3 is dead": day(floors=(1, 2)),
-    "hours from 16:00, 17:00, 18:00, 19:00, 20:00, 21:00 are missing (50%": day(hours=range(10, 16)),
+    "hours from 16:00, 17:00, 18:00, 19:00, 20:00, 21:00 are missing (50%": day(
+        hours=range(10, 16)
+    ),
     "4.0% of rows are unreadable": day(rejected_rows=600),
     "60.0% of stays match no shop": day(unmatched=600),
     "it has 12 rows": day(per_hour=1),

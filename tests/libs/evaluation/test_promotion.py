@@ -15,7 +15,9 @@ def ranks(accuracy, seed, count=1000):
 
 
 def verdict(candidate, baseline, champion):
-    cases = pd.DataFrame({"unit": range(1000), "rank_ours": ranks(candidate, 1), "rank_markov": ranks(baseline, 2)})
+    cases = pd.DataFrame(
+        {"unit": range(1000), "rank_ours": ranks(candidate, 1), "rank_markov": ranks(baseline, 2)}
+    )
     evaluation = Evaluation("ours", "markov", datetime.now(UTC), None, cases, {})
     return decide(evaluation, champion, PromotionSettings())
 
@@ -43,7 +45,9 @@ def test_verdicts(candidate, baseline, champion, promoted, reason):
 
 def test_an_answer_that_the_champion_lacks_is_a_miss():
     cases = pd.DataFrame({"key": ["a", "b"], "shop_id": ["x", "y"]}, index=[5, 9])
-    predictions = pd.DataFrame({"row_id": ["a", "a", "b"], "shop_id": ["z", "x", "x"], "rank": [1, 2, 1]})
+    predictions = pd.DataFrame(
+        {"row_id": ["a", "a", "b"], "shop_id": ["z", "x", "x"], "rank": [1, 2, 1]}
+    )
     assert ranks_of_answers(cases, predictions, "row_id").to_dict() == {5: 2, 9: 0}
 
 
@@ -54,4 +58,6 @@ def test_repeating_a_units_rows_does_not_narrow_the_interval():
 
 
 def test_calibration_error_by_hand():
-    assert calibration_error([0.95, 0.95, 0.25, 0.25], [True, False, False, False]) == pytest.approx(0.35)
+    assert calibration_error(
+        [0.95, 0.95, 0.25, 0.25], [True, False, False, False]
+    ) == pytest.approx(0.35)

@@ -197,7 +197,9 @@ def test_a_visit_may_lack_its_end_but_not_end_before_it_starts(read):
 
 def test_the_public_samples(public_data):
     def sample(name, kind, **settings):
-        result = read_table(public_data / "samples" / name, kind, ReadingSettings(**settings), CLOCK)
+        result = read_table(
+            public_data / "samples" / name, kind, ReadingSettings(**settings), CLOCK
+        )
         assert result.rejects.num_rows == 0
         return result.rows
 
@@ -205,6 +207,8 @@ def test_the_public_samples(public_data):
     assert (day.num_rows, day["time_stamp"][0].as_py()) == (1070, EXPECTED[0][1])
     assert sample("ccf-wifi-rows.csv", kinds.PAYMENTS)["wifi_infos"].drop_null().length() == 131
     positions = {"points": {"time": 1, "x": 2, "y": 3, "floor": 4}}
-    track = sample("five-floor-track-no-header.csv", kinds.POINTS, columns=positions, visitor_per_file=True)
+    track = sample(
+        "five-floor-track-no-header.csv", kinds.POINTS, columns=positions, visitor_per_file=True
+    )
     assert (track.num_rows, len(track["floor"].unique())) == (314, 5)
     assert track["time"][0].as_py() == datetime.fromtimestamp(1514168740, UTC)

@@ -20,7 +20,11 @@ DRAWN = TABLE.append_column("geometry", [shapely.to_wkb(SQUARES)])
 
 def geojson(path, shapes, floors=(1, 2), **settings):
     features = [
-        {"type": "Feature", "properties": {"shop_id": n, "floor": floor}, "geometry": shape.__geo_interface__}
+        {
+            "type": "Feature",
+            "properties": {"shop_id": n, "floor": floor},
+            "geometry": shape.__geo_interface__,
+        }
         for n, (shape, floor) in enumerate(zip(shapes, floors, strict=False))
     ]
     path = path / "shops.geojson"
@@ -33,7 +37,9 @@ def areas(plan):
 
 
 def points(x, y, floors=(1, 2)):
-    return pa.table({"x": np.full(40, float(x)), "y": np.full(40, float(y)), "floor": np.resize(floors, 40)})
+    return pa.table(
+        {"x": np.full(40, float(x)), "y": np.full(40, float(y)), "floor": np.resize(floors, 40)}
+    )
 
 
 @pytest.mark.filterwarnings("ignore:'crs' was not provided")
@@ -60,7 +66,9 @@ def test_a_shop_list_as_xlsx_with_a_title(tmp_path):
     cells = pa.table({"Shops": [None, "shop_id", "007"], "2027": [None, "Valid to", "2027/1/31"]})
     pyogrio.write_arrow(cells, tmp_path / "shops.xlsx")
     shops = read_plan(tmp_path / "shops.xlsx", ReadingSettings()).shops
-    assert shops.select(["shop_id", "valid_to"]).to_pylist() == [{"shop_id": "007", "valid_to": date(2027, 1, 31)}]
+    assert shops.select(["shop_id", "valid_to"]).to_pylist() == [
+        {"shop_id": "007", "valid_to": date(2027, 1, 31)}
+    ]
 
 
 def test_floors_may_mix_numbers_and_labels(tmp_path):

@@ -62,7 +62,17 @@ def test_typed_columns(column):
 
 
 @pytest.mark.parametrize(
-    "value", ["18:50", "2017", "42974.78", "0", "now", "2017-02-30 10:00", "2017-08-27 18:50 CST", "9999-12-31"]
+    "value",
+    [
+        "18:50",
+        "2017",
+        "42974.78",
+        "0",
+        "now",
+        "2017-02-30 10:00",
+        "2017-08-27 18:50 CST",
+        "9999-12-31",
+    ],
 )
 def test_what_is_no_instant_is_never_guessed(value):
     assert parse([value]) == [None]

@@ -1,0 +1,69 @@
+"""What holds for every DAG."""
+
+import itertools
+import sys
+
+import pytest
+
+from footfall_jobs.stages import PIPELINES
+from support.processes import ROOT, execute
+from support.sites import Site
+
+
+@pytest.fixture(scope="module")
+def sites(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sites")
+    Site(folder / "a", 'points = "p"\nshops = "s"\npayments = "q"')
+    Site(folder / "same-name")
+    (folder / "typo.toml").write_text('sight = "b"')
+    return folder
+
+
+@pytest.fixture(scope="module")
+def dags(sites):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AIRFLOW_HOME", str(sites / "airflow"))
+        from footfall_dags.sites import site_dags
+
+        return site_dags(str(sites))
+
+
+def test_a_broken_site_is_shown_and_hides_no_other(dags, sites):
+    assert {"mall-next-shop", "mall-locate"} < set(dags)
+    assert "did you mean 'site'" in dags[f"broken-site-{sites.name}-typo"].doc_md
+    assert "already has the site 'mall'" in dags["broken-site-same-name-footfall"].doc_md
+
+
+@pytest.mark.parametrize("model", PIPELINES)
+def test_each_stage_is_a_guarded_task_in_order(dags, model):
+    dag = dags[f"mall-{model}"]
+    names = ["wait_for_data", *(stage.name for stage in PIPELINES[model])]
+    assert set(dag.task_ids) == set(names)
+    assert all(
+        after in dag.get_task(before).downstream_task_ids
+        for before, after in itertools.pairwise(names)
+    )
+    assert (dag.catchup, dag.max_active_runs) == (False, 1)
+    assert "Runbook" in dag.doc_md
+    for task in dag.tasks:
+        assert task.retries == 2
+        assert task.execution_timeout
+        assert task.on_failure_callback
+        assert (task.pool == "footfall") == (task.task_id != "wait_for_data")
+    assets = {asset.name for task in dag.tasks for asset in task.outlets}
+    assert {
+        f"mall-{model}-model",
+        "mall-payments" if model == "locate" else "mall-visits",
+    } <= assets
+
+
+def test_parsing_loads_no_heavy_library(sites):
+    code = (
+        f"import runpy, sys; runpy.run_path('{ROOT}/dags/footfall_sites.py'); print(*sys.modules)"
+    )
+    loaded = execute(
+        sys.executable, "-c", code, FOOTFALL_SITES=str(sites), AIRFLOW_HOME=str(sites / "airflow")
+    )
+    assert not {"torch", "pyspark", "lightgbm", "xgboost", "mlflow", "numba"} & set(
+        loaded.stdout.split()
+    )

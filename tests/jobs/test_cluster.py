@@ -1,0 +1,181 @@
+"""The compose stack's topology as plain processes on loopback. `make test-cluster` runs these."""
+
+import json
+import os
+import secrets
+import shutil
+import tempfile
+import time
+import urllib.request
+from contextlib import ExitStack
+from pathlib import Path
+
+import boto3
+import pandas as pd
+import psycopg
+import pytest
+from pyarrow import fs
+
+from footfall.settings import load_settings
+from footfall_jobs.registry import CHAMPION, open_registry
+from support.processes import ROOT, execute, free_port, kill, mlflow_server, started, wait_until
+from support.sites import read_lake_table
+
+pytestmark = pytest.mark.cluster
+
+
+def test_the_compose_file_is_valid_and_safe(tmp_path):
+    compose = (
+        "docker-compose",
+        "--file",
+        ROOT / "docker/compose.yaml",
+        "--env-file",
+        tmp_path / "env",
+        "config",
+    )
+    execute(ROOT / "docker/write-env", tmp_path, tmp_path / "env")
+    services = json.loads(execute(*compose, "--format", "json").stdout)["services"]
+    assert {"postgres", "mlflow", "spark-master", "spark-worker", "airflow-scheduler"} < set(
+        services
+    )
+    for name, service in services.items():
+        assert service["image"].partition(":")[2][0].isdigit()
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
+        assert "healthcheck" in service or name == "airflow-init"
+    (tmp_path / "env").write_text("")
+    assert "run docker/write-env" in execute(*compose, check=False).stdout
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def postgres(stack):
+    # PostgreSQL refuses to run as root.
+    user, port = "nobody" if os.geteuid() == 0 else None, free_port()
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    password = secrets.token_hex(16)
+    (folder / "password").write_text(password)
+    if user:
+        shutil.chown(folder, user)
+    create = (
+        "initdb",
+        "-D",
+        "data",
+        "-U",
+        "footfall",
+        "--pwfile",
+        "password",
+        "--auth",
+        "scram-sha-256",
+        "-E",
+        "UTF8",
+    )
+    with started(*create, log=folder / "log", user=user) as initdb:
+        assert initdb.wait() == 0, (folder / "log").read_text()
+    serve = ("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "")
+    stack.enter_context(started(*serve, log=folder / "log", port=port, user=user))
+    wait_until(lambda: "ready to accept" in (folder / "log").read_text())
+    address = f"footfall:{password}@127.0.0.1:{port}/postgres"
+    psycopg.connect(f"postgresql://{address}").close()
+    return f"postgresql+psycopg://{address}"
+
+
+@pytest.fixture
+def s3(stack, tmp_path, monkeypatch):
+    port = free_port()
+    for name, value in {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_ACCESS_KEY_ID": secrets.token_hex(8),
+        "AWS_SECRET_ACCESS_KEY": secrets.token_hex(16),
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
+    ports = [
+        f"-{part}.port{kind}={free_port()}"
+        for part in ("master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    serve = ("weed", "server", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={tmp_path}", *ports)
+    storage = ("-master.volumeSizeLimitMB=256", "-volume.max=40", "-master.telemetry=false")
+    gateway = ("-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0")
+    stack.enter_context(started(*serve, *storage, *gateway, log=tmp_path / "weed.log", port=port))
+    boto3.client("s3").create_bucket(Bucket="footfall")
+    return fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
+
+
+def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, postgres, s3, tmp_path):
+    master_port, status_port, mlflow_port = free_port(), free_port(), free_port()
+    master, loopback = f"spark://127.0.0.1:{master_port}", {"SPARK_LOCAL_IP": "127.0.0.1"}
+    stores = ("--backend-store-uri", postgres, "--artifacts-destination", "s3://footfall/artifacts")
+    stack.enter_context(mlflow_server(tmp_path, mlflow_port, *stores))
+
+    def spark_daemon(name, *options, port):
+        command = (
+            "spark-class",
+            f"org.apache.spark.deploy.{name.lower()}.{name}",
+            "--host",
+            "127.0.0.1",
+        )
+        return stack.enter_context(
+            started(
+                *command, *options, "--webui-port", port, log=tmp_path / f"{name}.log", port=port,
+                SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false", **loopback,
+            )
+        )  # fmt: skip
+
+    def cluster_state():
+        with urllib.request.urlopen(f"http://127.0.0.1:{status_port}/json/") as response:
+            return json.load(response)
+
+    spark_daemon("Master", "--port", master_port, port=status_port)
+    workers = [
+        spark_daemon(
+            "Worker", master, "--cores", 1, "--work-dir", tmp_path / f"w{n}", port=free_port()
+        )
+        for n in range(2)
+    ]
+    wait_until(lambda: cluster_state()["aliveworkers"] == 2)
+
+    site = tmp_path / "site"
+    shutil.copytree(simulated.folder / "raw", site / "raw")
+    path = site / "footfall.toml"
+    path.write_text(
+        'lake = "s3://footfall/lake"\n'
+        f'tracking = {{uri = "http://127.0.0.1:{mlflow_port}"}}\n'
+        f'spark = {{master = "{master}", conf = {{"spark.driver.host" = "127.0.0.1"}}}}\n'
+        + simulated.path.read_text()
+    )
+    log = tmp_path / "run.log"
+    with started("footfall", "run", "all", "--config", path, log=log, **loopback) as run:
+        wait_until(lambda: "ingest:" in log.read_text() or run.poll() is not None)
+        # Stay detection has begun, and both workers hold its tasks.
+        time.sleep(0.5)
+        kill(workers[0])
+        assert run.wait() == 0, log.read_text()
+    assert cluster_state()["aliveworkers"] == 1
+    assert "Lost task" in (site / "var/demo/spark.log").read_text()
+
+    for table in ("stays", "visits", "shop_traffic", "shop_flows", "payments"):
+        local = read_lake_table(simulated.settings.home / "demo" / table)
+        pd.testing.assert_frame_equal(
+            read_lake_table(f"footfall/lake/demo/{table}", s3), local, check_exact=True
+        )
+    for model in ("next-shop", "locate"):
+        scores = []
+        for settings in (load_settings(path), simulated.settings):
+            with open_registry(settings, model) as registry:
+                champion = registry.aliased(CHAMPION)
+                assert registry.load(champion).version == "1"
+                scores.append(
+                    registry.client.get_run(champion.run_id).data.metrics[
+                        "test/registered/accuracy_at_1"
+                    ]
+                )
+        assert scores[0] == scores[1]
+    artifacts = s3.get_file_info(fs.FileSelector("footfall/artifacts", recursive=True))
+    assert sum(each.base_name == "MLmodel" for each in artifacts) == 2

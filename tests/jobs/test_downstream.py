@@ -1,0 +1,186 @@
+"""The champions as downstream jobs use them."""
+
+import json
+import sys
+import urllib.request
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+
+from footfall_jobs.predict import predict_file
+from footfall_jobs.registry import tracking_uri
+from support.processes import ROOT, execute, free_port, started
+from support.sites import read_lake_table
+
+pytestmark = pytest.mark.spark
+MODEL_OF = {"visits": "next-shop", "points": "next-shop", "scans": "locate"}
+
+
+@pytest.fixture(scope="module")
+def store(simulated):
+    key = simulated.settings.home / "demo/user.key"
+    return {
+        "MLFLOW_TRACKING_URI": tracking_uri(simulated.settings),
+        "FOOTFALL_USER_KEY_FILE": str(key),
+    }
+
+
+@pytest.fixture(scope="module")
+def cases(simulated, tmp_path_factory):
+    """For each kind of input, a Parquet file and what `footfall predict` answers."""
+    folder, lake = tmp_path_factory.mktemp("queries"), simulated.settings.home / "demo"
+    payments = read_lake_table(lake / "payments").drop(columns=["date", "shop_id"])
+    queries = {
+        "visits": read_lake_table(lake / "visits").drop(columns="date")[-300:],
+        "points": pd.read_parquet(max(simulated.folder.glob("raw/points/*")))[:20_000],
+        "scans": payments[-200:].assign(row_id=[f"r{n}" for n in range(200)]),
+    }
+    cases = {}
+    for kind, rows in queries.items():
+        rows.to_parquet(source := folder / f"{kind}.parquet", index=False)
+        predict_file(simulated.settings, MODEL_OF[kind], source, folder / "answers.parquet", 5)
+        cases[kind] = source, pd.read_parquet(folder / "answers.parquet")
+    return cases
+
+
+@pytest.fixture(scope="module")
+def next_shop(store):
+    mlflow.set_tracking_uri(store["MLFLOW_TRACKING_URI"])
+    mlflow.set_registry_uri(store["MLFLOW_TRACKING_URI"])
+    return mlflow.pyfunc.load_model("models:/demo-next-shop@champion")
+
+
+def assert_same(answers, expected):
+    order = [column for column in ("trip_id", "row_id", "rank") if column in expected]
+    frames = (frame.sort_values(order, ignore_index=True) for frame in (answers, expected))
+    pd.testing.assert_frame_equal(*frames, check_dtype=False, atol=1e-6)
+
+
+def test_answers_follow_the_contract(cases):
+    ranking = ["rank", "shop_id", "probability", "is_fallback", "model_version"]
+    assert list(cases["visits"][1]) == ["trip_id", "user_id", *ranking]
+    assert list(cases["scans"][1]) == ["row_id", *ranking]
+    source, answers = cases["points"]
+    assert set(answers["user_id"]) == set(pd.read_parquet(source)["user_id"])
+    assert set(answers["is_fallback"]) == {True, False}
+    assert (set(answers["rank"]), set(answers["model_version"])) == ({1, 2, 3, 4, 5}, {"1"})
+
+
+def test_raw_points_get_the_answers_of_their_visits(simulated, next_shop):
+    visits = read_lake_table(simulated.settings.home / "demo/visits")
+    visits = visits[visits["date"] == visits["date"].max()].drop(columns="date")
+    points = pd.read_parquet(max(simulated.folder.glob("raw/points/*")))
+    assert_same(
+        next_shop.predict(points[points["user_id"].isin(visits["user_id"])]),
+        next_shop.predict(visits),
+    )
+
+
+@pytest.mark.parametrize("kind", ["visits", "points"])
+def test_a_trip_alone_gets_the_answer_it_gets_in_a_batch(cases, next_shop, kind):
+    source, answers = cases[kind]
+    rows = pd.read_parquet(source)
+    for user_id in answers.query("not is_fallback")["user_id"].unique()[:5]:
+        assert_same(
+            next_shop.predict(rows[rows["user_id"] == user_id]),
+            answers[answers["user_id"] == user_id],
+        )
+
+
+def test_odd_requests(next_shop):
+    request = pd.DataFrame(
+        {"user_id": [7, 8], "shop_id": "unheard of", "arrived_at": ["2018/1/7 14:00", "soon"]}
+    )
+    with pytest.raises(Exception, match="1 where arrived_at is no time"):
+        next_shop.predict(request)
+    answers = next_shop.predict(request, params={"top_k": 2, "skip_bad_rows": True})
+    assert answers[["trip_id", "is_fallback"]].to_numpy().tolist() == [["7/2018-01-07", True]] * 2
+    assert next_shop.predict(request[:0]).empty
+
+
+def test_artifacts_hold_no_pickles_even_after_use(simulated, cases):
+    files = [path for path in simulated.settings.home.glob("mlartifacts/**/*") if path.is_file()]
+    assert len(files) > 20
+    for path in files:
+        assert path.suffix not in (".pkl", ".pt", ".joblib", ".nbi", ".nbc")
+        assert path.suffix == ".safetensors" or not path.read_bytes().startswith(b"\x80")
+
+
+def test_each_champion_loads_in_an_environment_of_its_own_requirements(
+    store, cases, next_shop, tmp_path
+):
+    execute(sys.executable, "-m", "venv", tmp_path / "venv")
+    python, installed = tmp_path / "venv/bin/python", set()
+    script = (
+        "import sys, importlib.util as u, mlflow, pandas as pd\n"
+        "assert not any(map(u.find_spec, ['footfall', 'pyspark', 'airflow', 'torch']))\n"
+        "model = mlflow.pyfunc.load_model(sys.argv[1])\n"
+        "model.predict(pd.read_parquet(sys.argv[2])).to_parquet('answers.parquet')"
+    )
+    for kind, (source, expected) in cases.items():
+        uri = f"models:/demo-{MODEL_OF[kind]}@champion"
+        needed = set(Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text().split())
+        if installed - needed:
+            execute(python, "-m", "pip", "uninstall", "--yes", *(installed - needed))
+        if needed != installed:
+            execute(python, "-m", "pip", "install", "--no-compile", *needed)
+        installed = needed
+        execute(
+            python, "-c", script, uri, source, cwd=tmp_path, PATH="/nowhere", JAVA_HOME="", **store
+        )
+        assert_same(pd.read_parquet(tmp_path / "answers.parquet"), expected)
+
+
+@pytest.mark.parametrize("kind", ["visits", "scans"])
+def test_mlflow_serves_it(store, cases, tmp_path, kind):
+    (source, expected), port = cases[kind], free_port()
+    uri = f"models:/demo-{MODEL_OF[kind]}@champion"
+    serve = ("mlflow", "models", "serve", "-m", uri, "--port", port, "--env-manager", "local")
+    records = json.loads(
+        pd.read_parquet(source).to_json(orient="records", date_format="iso", double_precision=15)
+    )
+    body = json.dumps({"dataframe_records": records}).encode()
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
+    )
+    with (
+        started(*serve, log=tmp_path / "log", port=port, **store),
+        urllib.request.urlopen(request) as response,
+    ):
+        assert_same(pd.DataFrame(json.load(response)["predictions"]), expected)
+
+
+@pytest.mark.parametrize("kind", ["visits", "scans"])
+def test_the_spark_example(store, cases, tmp_path, kind):
+    source, expected = cases[kind]
+    small_batches = (
+        "--conf",
+        "spark.sql.execution.arrow.maxRecordsPerBatch=37",
+        "--conf",
+        "spark.ui.enabled=false",
+    )
+    script = (
+        ROOT / "examples/score_on_spark.py",
+        f"demo-{MODEL_OF[kind]}",
+        source,
+        tmp_path / "out",
+    )
+    execute(
+        "spark-submit",
+        "--master",
+        "local[1]",
+        *small_batches,
+        *script,
+        cwd=tmp_path,
+        SPARK_LOCAL_IP="127.0.0.1",
+        **store,
+    )
+    assert_same(pd.read_parquet(tmp_path / "out"), expected)
+
+
+def test_the_python_example(store):
+    printed = execute(sys.executable, ROOT / "examples/score_in_python.py", "demo", **store).stdout
+    assert printed.count("a/2018-01-07") == 3
+    assert "row_id" in printed

@@ -1,0 +1,66 @@
+"""Promotion, rollback and retention, night after night, on a real MLflow store."""
+
+import pandas as pd
+import pytest
+
+from footfall.errors import FootfallError
+from footfall_jobs.operations import roll_back
+from footfall_jobs.predict import predict_file
+from support.sites import Site, day, visits_of
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_life_of_nights(tmp_path):
+    site = Site(tmp_path, settings="promotion = {min_cases = 100}")
+    site.deliver_days(range(4))
+    site.run()
+    assert site.aliases() == {"champion": 1}
+    with pytest.raises(FootfallError, match="no earlier champion"):
+        roll_back(site.settings, None)
+
+    site.deliver_days([4])
+    site.run()
+    assert site.aliases() == {"champion": 2, "previous": 1}
+    assert "no worse than the champion" in site.versions()[0].tags["reason"]
+
+    site.run(as_of=day(2))
+    assert site.aliases() == {"champion": 2, "previous": 1, "challenger": 3}
+    assert "backfill" in site.versions()[0].tags["reason"]
+
+    roll_back(site.settings, None)
+    assert site.run() == []
+    assert site.aliases() == {"champion": 1, "challenger": 3}
+
+    site.configure(
+        "window = {days = 3, min_rows = 0}\nretention = {keep_days = 1, keep_versions = 1}"
+    )
+    site.deliver_days(range(5, 13))
+    site.run()
+    assert site.aliases() == {"champion": 4, "previous": 1}
+    assert [int(version.version) for version in site.versions()] == [4, 1]
+    assert len(list(tmp_path.glob("var/mlartifacts/*/models/*/artifacts/MLmodel"))) == 2
+    # The window's three days stay, and the week in which one of its trips could have begun.
+    assert min(site.written_at()) == min(site.written_at("shop_flows")) == day(3)
+    assert site.run() == []
+
+
+def test_a_closed_shop_is_never_predicted(tmp_path):
+    site = Site(tmp_path, 'visits = "visits"\nshops = "shops.csv"')
+    shops = pd.DataFrame({"shop_id": [f"s{n}" for n in range(12)], "valid_to": None})
+    site.deliver(shops, "shops.csv")
+    site.deliver_days(range(2))
+    site.run()
+    queries = site.deliver(visits_of(0), "queries.csv")
+
+    def predicted():
+        predict_file(site.settings, "next-shop", queries, tmp_path / "out.csv", 20)
+        return set(pd.read_csv(tmp_path / "out.csv")["shop_id"])
+
+    assert "s3" in predicted()
+    shops.loc[3, "valid_to"] = str(day(1))
+    site.deliver(shops, "shops.csv")
+    site.deliver(visits_of(2).query("shop_id != 's3'"), "visits/2.csv")
+    site.run()
+    assert "opened or closed" in site.versions()[0].tags["reason"]
+    assert predicted() == set(shops["shop_id"]) - {"s3"}
