@@ -38,10 +38,10 @@ class Evidence:
 
     readings: Readings
     near_fixes: NearFixes
-    nearest_scans: Floats
+    nearest_scans: dict[str, Floats]
     top_layer: Floats
     votes: Floats
-    """Of the nearest scans; without Wi-Fi, of the nearest fixes; without either, of all payments."""
+    """Of the nearest scans; without Wi-Fi, of the nearest fixes; else of all payments."""
     past_payments: Floats
 
     @classmethod
@@ -50,7 +50,7 @@ class Evidence:
         near_fixes = history.fixes.near(observations)
         nearest_scans = history.fingerprints.nearest(readings)
         fix_votes = history.fixes.votes(near_fixes)
-        votes = np.where(readings.has_wifi[:, None], scan_votes(nearest_scans), fix_votes)
+        votes = np.where(readings.has_wifi[:, None], scan_votes(nearest_scans["gain_free"]), fix_votes)
         payments = history.popularity.payments
         votes = votes + 0.001 * payments / payments.sum()
         return cls(

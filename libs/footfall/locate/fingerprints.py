@@ -40,16 +40,16 @@ class Fingerprints:
         offsets = offsets_of(np.bincount(shop[kept], minlength=shop_count))
         return cls(readings.take(kept), offsets, ap_count, settings.max_sequences_per_shop)
 
-    def nearest(self, readings: Readings) -> Floats:
-        """Rows x shops x NEIGHBOURS: the Sørensen similarities of each shop's nearest scans."""
-        index, totals = self._index
+    def nearest(self, readings: Readings) -> dict[str, Floats]:
+        """For each scale, rows x shops x NEIGHBOURS: the nearest scans' Sørensen similarities."""
         shape = len(readings.ap), len(self.shop_offsets) - 1, NEIGHBOURS
-        similarities = np.zeros(shape, np.float32)
-        _keep_nearest(
-            *(readings.ap, _powed(readings), index.indptr, index.indices, index.data, totals),
-            *(self.shop_offsets, np.zeros(len(totals), np.float32), similarities),
-        )
-        return similarities
+        nearest = {name: np.zeros(shape, np.float32) for name in _SCALES}
+        for name, (index, totals) in self._indexes.items():
+            _keep_nearest(
+                *(readings.ap, _SCALES[name](readings), index.indptr, index.indices, index.data),
+                *(totals, self.shop_offsets, np.zeros(len(totals), np.float32), nearest[name]),
+            )
+        return nearest
 
     def sequence_distances(self, readings: Readings, row: Integers, shop: Integers) -> Floats:
         """Pairs x 2: the mean Jaccard and normalised edit distance; 1 where either has no scan."""
@@ -61,26 +61,30 @@ class Fingerprints:
         return distances
 
     def features(
-        self, readings: Readings, nearest: Floats, groups: Groups, shop: Integers
+        self, readings: Readings, nearest: dict[str, Floats], groups: Groups, shop: Integers
     ) -> dict[str, Floats]:
         jaccard, edit = self.sequence_distances(readings, groups.row, shop).T
-        similarities = nearest[groups.row, shop]
-        return {
+        features = {
             "sequence/jaccard": jaccard,
             "sequence/edit": edit,
-            "nearest_scan/similarity": similarities[:, 0],
-            "nearest_scan/gap": groups.gap(similarities[:, 0]),
-            "nearest_scan/mean_gap": groups.gap(
-                ratio(similarities.sum(axis=1), (similarities > 0).sum(axis=1))
-            ),
             "nearest_scan/jaccard_gap": groups.gap(-jaccard),
         }
+        for name, all_similarities in nearest.items():
+            similarities = all_similarities[groups.row, shop]
+            mean = ratio(similarities.sum(axis=1), (similarities > 0).sum(axis=1))
+            features[f"nearest_scan/{name}"] = similarities[:, 0]
+            features[f"nearest_scan/{name}_gap"] = groups.gap(similarities[:, 0])
+            features[f"nearest_scan/{name}_mean_gap"] = groups.gap(mean)
+        return features
 
     @cached_property
-    def _index(self) -> tuple[sparse.csc_matrix, Floats]:
-        """The scans that heard each AP, and each scan's total."""
-        powed = _powed(self.scans)
-        return as_matrix(powed, self.scans, self.ap_count).tocsc(), powed.sum(axis=1)
+    def _indexes(self) -> dict[str, tuple[sparse.csc_matrix, Floats]]:
+        """On each scale, the scans that heard each AP, and each scan's total."""
+        strengths = {name: scale(self.scans) for name, scale in _SCALES.items()}
+        return {
+            name: (as_matrix(values, self.scans, self.ap_count).tocsc(), values.sum(axis=1))
+            for name, values in strengths.items()
+        }
 
 
 def scan_votes(nearest: Floats) -> Floats:
@@ -97,6 +101,15 @@ def scan_votes(nearest: Floats) -> Floats:
 def _powed(readings: Readings) -> Floats:
     """Strengths from 0 to 1 that stress the strong readings."""
     return (np.maximum(1 - readings.rssi_dbm / _FLOOR_DBM, 0.01) ** np.e) * readings.is_heard
+
+
+def _gain_free(readings: Readings) -> Floats:
+    """Shares of the scan's total, which stay the same when a phone hears everything louder."""
+    strengths = np.float32(1.07) ** readings.rssi_dbm * readings.is_heard
+    return ratio(strengths, strengths.sum(axis=1, keepdims=True))
+
+
+_SCALES = {"powed": _powed, "gain_free": _gain_free}
 
 
 @numba.njit(cache=True)

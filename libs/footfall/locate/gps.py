@@ -121,7 +121,7 @@ class Fixes:
         return NearFixes(position_m, shops, np.where(np.isnan(distances_m), np.inf, distances_m))
 
     def votes(self, near: NearFixes) -> Floats:
-        """Rows x shops: shares of the nearest fixes' votes, which weigh more the nearer they are."""
+        """Rows x shops: shares of the nearest fixes' votes. The nearer weigh more."""
         row_count, columns = len(near.shops), len(self.shop_weights) + 1
         cells = np.arange(row_count)[:, None] * columns + near.shops
         weights = np.broadcast_to(1 / (np.arange(SLIDING_K[-1]) + 3), cells.shape)
@@ -154,17 +154,19 @@ class Fixes:
     def _density_features(
         self, near: NearFixes, day: Integers, groups: Groups, shop: Integers
     ) -> dict[str, Floats]:
-        """Soft counts of the shop's fixes around this one: cells of several sizes, with no edges."""
+        """Soft counts of the shop's fixes near this one: cells of several sizes, with no edges."""
         row = groups.row
         starts = self.shop_offsets[shop]
         ends = np.where(near.has_fix[row], self.shop_offsets[shop + 1], starts)
         sums = np.zeros((len(shop), len(_WIDTHS_M), 2), np.float32)
+        nearest_m = np.full(len(shop), 2 * self.area.radius_m, np.float32)
         _sum_kernels(
             *(near.position_m[row], day[row].astype(np.float32), starts, ends),
-            *(self.east_m, self.north_m, self.day, np.array(_WIDTHS_M, np.float32), sums),
+            *(self.east_m, self.north_m, self.day, np.array(_WIDTHS_M, np.float32)),
+            *(sums, nearest_m),
         )
         sums *= self.shop_weights[shop, None, None]
-        features = {}
+        features = {"gps_density/log_nearest_m": np.log(nearest_m + 0.1)}
         for index, width_m in enumerate(_WIDTHS_M):
             for name, counts in zip(["", "recent_"], sums[:, index].T, strict=True):
                 total = groups.sum(counts)[row]
@@ -207,9 +209,11 @@ def _sum_kernels(
     past_day: NDArray[np.float32],
     widths_m: NDArray[np.float32],
     sums: NDArray[np.float32],
+    nearest_m: NDArray[np.float32],
 ) -> None:
     one, days_squared = np.float32(1), np.float32(_RECENT_DAYS**2)
     for pair in range(len(starts)):
+        least = nearest_m[pair] * nearest_m[pair]
         for width in range(len(widths_m)):
             scale = one / (widths_m[width] * widths_m[width])
             total = recent = np.float32(0)
@@ -218,9 +222,12 @@ def _sum_kernels(
                 east_m = past_east_m[fix] - position_m[pair, 0]
                 north_m = past_north_m[fix] - position_m[pair, 1]
                 days = past_day[fix] - day[pair]
-                spread = one + (east_m * east_m + north_m * north_m) * scale
+                squared = east_m * east_m + north_m * north_m
+                least = min(least, squared)
+                spread = one + squared * scale
                 weight = one / (spread * spread)
                 total += weight
                 recent += weight * days_squared / (days_squared + days * days)
             sums[pair, width, 0] = total
             sums[pair, width, 1] = recent
+        nearest_m[pair] = np.sqrt(least)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +40,7 @@ class LocateModel:
     recipes: Mapping[str, Recipe]
     learners: Mapping[str, Learner]
     mall_files: Mapping[str, Callable[[], bytes]]
-    """Reads each mall's packed history, when the mall is first asked about."""
+    """Gives each mall's packed history."""
     shops: pa.Table
     """The SHOP_COLUMNS of SHOPS."""
     last_day: int
@@ -72,8 +72,7 @@ class LocateModel:
 
     @classmethod
     def load(cls, folder: Path) -> "LocateModel":
-        """The folder must stay while the model is in use, since malls are read on demand."""
-        folder = folder.resolve()
+        """Reads every file now, and unpacks each mall when it is first asked about."""
         saved = json.loads((folder / "locate.json").read_text())
         if saved["format_version"] > FORMAT_VERSION:
             raise FootfallError(
@@ -88,7 +87,7 @@ class LocateModel:
                 for name in saved["learners"]
             },
             mall_files={
-                mall_id: (folder / f"mall-{number}.npz").read_bytes
+                mall_id: partial(bytes, (folder / f"mall-{number}.npz").read_bytes())
                 for number, mall_id in enumerate(saved["mall_ids"])
             },
             shops=pa.ipc.open_file((folder / "shops.arrow").read_bytes()).read_all(),

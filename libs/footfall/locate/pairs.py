@@ -12,7 +12,6 @@ from .arrays import Flags, Groups, Integers, Texts
 from .candidates import Evidence, propose
 from .history import MallHistory
 from .observations import Observations
-from .popularity import user_features
 from .settings import CandidateSettings
 
 PAPER_FAMILIES = (
@@ -88,7 +87,7 @@ def _pairs(
         **history.fingerprints.features(readings, evidence.nearest_scans, groups, shop),
         **history.fixes.features(observations, evidence.near_fixes, day, groups, shop),
         **history.popularity.features(observations, day, row, shop),
-        **user_features(evidence.past_payments, groups, shop),
+        **history.past_shops.features(evidence.past_payments, row, shop),
         KNN_FEATURE: np.log(evidence.votes[row, shop]),
     }
     return Pairs(

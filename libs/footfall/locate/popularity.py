@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Groups, Integers, find, offsets_of, ratio, spans
+from .arrays import Floats, Integers, find, offsets_of, ratio, spans
 from .observations import NO_USER, Observations
 
 _HALF_HOURS = 48
@@ -121,6 +121,8 @@ class PastShops:
     offsets: Integers
     shop: Integers
     payments: Integers
+    repeat_share: Floats
+    """The share of each shop's payments that weren't a customer's first there."""
 
     @classmethod
     def of(cls, user: NDArray[np.uint64], shop: Integers, shop_count: int) -> "PastShops":
@@ -128,7 +130,9 @@ class PastShops:
         users, code = np.unique(user[is_known], return_inverse=True)
         keys, payments = np.unique(code * shop_count + shop[is_known], return_counts=True)
         offsets = offsets_of(np.bincount(keys // shop_count))
-        return cls(users, offsets, (keys % shop_count).astype(np.int32), payments.astype(np.int32))
+        paid_at = (keys % shop_count).astype(np.int32)
+        repeats, totals = (np.bincount(paid_at, payments - less, shop_count) for less in (1, 0))
+        return cls(users, offsets, paid_at, payments.astype(np.int32), repeats / (totals + 1))
 
     def counts(self, user: NDArray[np.uint64], shop_count: int) -> Floats:
         """Rows x shops: the user's past payments."""
@@ -141,11 +145,13 @@ class PastShops:
         counts[np.repeat(rows, lengths), self.shop[entries]] = self.payments[entries]
         return counts
 
-
-def user_features(counts: Floats, groups: Groups, shop: Integers) -> dict[str, Floats]:
-    here, total = counts[groups.row, shop], counts.sum(axis=1)[groups.row]
-    return {
-        "user/log_payments": np.log1p(here),
-        "user/share": ratio(here, total),
-        "user/log_total": np.log1p(total),
-    }
+    def features(self, counts: Floats, row: Integers, shop: Integers) -> dict[str, Floats]:
+        here, total = counts[row, shop], counts.sum(axis=1)[row]
+        return {
+            "user/has_paid_here": here > 0,
+            "user/log_payments": np.log1p(here),
+            "user/share": ratio(here, total),
+            "user/log_total": np.log1p(total),
+            "user/shop_repeat_share": self.repeat_share[shop],
+            "user/own_shop_repeat_share": self.repeat_share[shop] * (here > 0),
+        }

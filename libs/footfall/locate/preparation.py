@@ -142,7 +142,7 @@ def _prepare_mall(
     def remember(is_past: Flags) -> MallHistory:
         past = np.flatnonzero(is_past)
         past_payments = payments.take(past), paid_at[past]
-        return build_history(*past_payments, categories, site.settings, site.seed, kind == "dates")
+        return build_history(*past_payments, categories, site.settings, site.seed, kind != "survey")
 
     records: dict[str, object] = {"refitted": (everything := remember(np.ones_like(is_example)))}
     if (fold != TEST).any():
