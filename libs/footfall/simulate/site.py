@@ -68,7 +68,7 @@ def simulate_site(
     pq.write_table(truth, folder / "truth" / "visits.parquet")
 
     payment_shops, payment_count = simulate_payments(
-        folder / "raw" / "payments", mall, scale, seed, first_day, day_count, on_progress
+        folder / "raw" / "payments", mall, scale, seed, LAST_DAY, on_progress
     )
     shop_count = write_plan(folder / "raw" / "shops.geojson", mall, payment_shops)
     # Last, so that a folder with a configuration is a whole site.

@@ -6,7 +6,9 @@ lets them do without reference counts, and they have only the wrappers that are 
 
 from numba import njit
 
-_OPTIONS = {"cache": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+from ..compiled import CACHE
+
+_OPTIONS = {"cache": CACHE, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 kernel = njit(**_OPTIONS)
 inner_kernel = njit(**_OPTIONS, no_cpython_wrapper=True)
