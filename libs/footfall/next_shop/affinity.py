@@ -1,10 +1,11 @@
-"""Groups of trips, by affinity propagation (Frey and Dueck, 2007) on a sparse graph."""
+"""Groups of trips, by affinity propagation on a sparse graph."""
 
 import logging
 
 import numba
 import numpy as np
 
+from ..compiled import CACHE
 from .settings import GroupSettings
 from .similarity import SimilarityGraph
 from .sss import Groups
@@ -40,7 +41,7 @@ class Messages:
         return np.flatnonzero(self.responsibilities[:, 0] + self.availabilities[:, 0] > 0)
 
 
-@numba.njit(cache=True, fastmath={"nnan", "nsz"})
+@numba.njit(cache=CACHE, fastmath={"nnan", "nsz"})
 def _exchange(
     targets: Integers,
     similarities: Floats,

@@ -25,10 +25,16 @@ class Tally:
     @classmethod
     def of(cls, key_count: int, *columns: tuple[Integers, Floats | float]) -> Self:
         """Each column is its keys and the amounts to add under them."""
-        keys = np.unique(np.concatenate([np.unique(keys) for keys, _ in columns]))
+        every_key = np.concatenate([keys for keys, _ in columns])
+        if key_count <= 10 * len(every_key):
+            is_used = np.bincount(every_key, minlength=key_count) > 0
+            keys, places = np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[every_key]
+        else:
+            keys, places = np.unique(every_key, return_inverse=True)
+        by_column = np.split(places, np.cumsum([len(keys) for keys, _ in columns])[:-1])
         sums = [
-            np.bincount(np.searchsorted(keys, own), np.broadcast_to(amounts, own.shape), len(keys))
-            for own, amounts in columns
+            np.bincount(own, np.broadcast_to(amounts, own.shape), len(keys))
+            for own, (_, amounts) in zip(by_column, columns, strict=True)
         ]
         return cls(keys, np.array(sums, np.float32), key_count)
 
@@ -71,8 +77,6 @@ class ShopCounts(NamedTuple):
     arrivals: Floats
     """Visits that follow another."""
     departures: Floats
-    recent_arrivals: Floats
-    recent_departures: Floats
     returns: Floats
     """Visits to a shop that the trip had been to."""
     timed_visits: Floats
@@ -87,9 +91,8 @@ class PairCounts(NamedTuple):
     """Trips with the second anywhere after the first, a visit k steps on counting 1 / k."""
     together: Floats
     """Trips with both, a trip of n visits counting 1 / n."""
-    previous: Floats
+    either_way: Floats
     after_next: Floats
-    recent_next: Floats
     quick: Floats
     """Moves either way, weighted by how short the walk was."""
     earlier: Floats
@@ -145,11 +148,9 @@ def hours_of(instants_us: Integers, clock: SiteClock) -> Integers:
     return clock.seconds_of_day(instants_us) // 3600
 
 
-def count_trips(trips: Trips, recency: Floats, shop_count: int, clock: SiteClock) -> Counts:
-    """`recency` is each trip's weight in the counts that follow a changing mall."""
+def count_trips(trips: Trips, shop_count: int, clock: SiteClock) -> Counts:
     shops, moves = trips.shops.astype(np.int64), trips.moves
     origins, targets = shops[moves], shops[moves + 1]
-    move_recency = recency[trips.owners[moves]]
     walk_s = np.diff(trips.arrived_us)[moves] / 1e6 - np.nan_to_num(trips.dwell_s[moves])
     quickness = 1 / np.log(np.e + np.maximum(walk_s, 0))
     is_timed = ~np.isnan(trips.dwell_s)
@@ -170,8 +171,6 @@ def count_trips(trips: Trips, recency: Floats, shop_count: int, clock: SiteClock
             (shops, 1),
             (targets, 1),
             (origins, 1),
-            (targets, move_recency),
-            (origins, move_recency),
             (shops[returns], 1),
             (shops[is_timed], 1),
             (shops[is_timed], np.log1p(trips.dwell_s[is_timed])),
@@ -185,9 +184,8 @@ def count_trips(trips: Trips, recency: Floats, shop_count: int, clock: SiteClock
             (onward[is_next], 1),
             (onward, 1 / (second - first)),
             (np.concatenate([onward, backward]), np.tile(trip_share, 2)),
-            (backward[is_next], 1),
+            (np.concatenate([onward[is_next], backward[is_next]]), 1),
             (onward[is_after_next], 1),
-            (onward[is_next], move_recency),
             (np.concatenate([onward[is_next], backward[is_next]]), np.tile(quickness, 2)),
             (backward, 1 / (second - first)),
         ),

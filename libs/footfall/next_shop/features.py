@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..clock import SECOND_US, SiteClock
-from .counts import Counts, PairCounts, hours_of, shares
+from .counts import Counts, PairCounts, hours_of
 from .places import Places
+from .trend import Trend
 from .trips import Floats, Integers, Trips
 
 _BLOCK_TRIPS = 256
@@ -19,6 +20,7 @@ Feature = tuple[str, Floats]
 @dataclass(frozen=True)
 class Features:
     counts: Counts
+    trend: Trend
     places: Places
     clock: SiteClock
 
@@ -47,10 +49,11 @@ class Features:
             yield rows, [name for name, _ in named], values
 
     def _popularity(self, offered: Integers, now_us: Integers) -> Iterator[Feature]:
-        counts, shops = self.counts, self.counts.of_shops
+        counts = self.counts
         overall = counts.popularity
         yield "popularity/overall", np.log(overall)[offered]
-        yield "popularity/recent", np.log(shares(shops.recent_arrivals) / overall)[offered]
+        for span, visits in enumerate(self.trend.visits):
+            yield f"trend/visits_{span}", _lift(visits, visits.sum() * overall)[offered]
         yield "popularity/opening", np.log(counts.opening_popularity / overall)[offered]
         yield "hour/lift", counts.hour_lift[hours_of(now_us, self.clock)[:, None], offered]
 
@@ -61,7 +64,11 @@ class Features:
         expected = departures * counts.popularity[offered]
         yield "moves/departures", np.log1p(departures)
         yield "moves/count", np.log1p(pairs.next)
-        yield "moves/either_way", _lift(pairs.next + pairs.previous, 2 * expected)
+        recent = self.trend.moves.at(current * counts.shop_count + offered)[0]
+        yield (
+            "trend/moves",
+            _lift(recent, self.trend.departures[current] * counts.popularity[offered]),
+        )
         for name in pairs._fields:
             yield f"{name}/from_current", _lift(getattr(pairs, name), expected)
         if history.shape[1] == 1:
@@ -71,7 +78,7 @@ class Features:
             way = previous * counts.shop_count + current
             before = PairCounts(*counts.pairs.at(previous * counts.shop_count + offered))
             usual = counts.of_shops.departures[previous] * counts.popularity[offered]
-            from_previous = _lift(before.next + before.previous, 2 * usual)
+            from_previous = _lift(before.either_way, 2 * usual)
             skipping = _lift(before.after_next, usual)
             first_order = (pairs.next + counts.popularity[offered]) / (departures + 1)
             triples = _lift(
@@ -100,7 +107,23 @@ class Features:
         visits = is_there.sum(axis=1, dtype=np.float32)
         steps_back = np.arange(length, dtype=np.float32)[:, None]
         is_visited = visits > 0
-        is_new = np.diff(np.sort(history, axis=1), axis=1) != 0
+        seen = np.sort(history, axis=1)
+        is_new = np.diff(seen, axis=1, prepend=-1) != 0
+        keys = (
+            seen[:, :, None] * self.counts.shop_count
+            + np.hstack([history[:, :1], offered])[:, None]
+        )
+        moves_to_seen = (
+            is_new[:, None].astype(np.float32) @ self.counts.pairs.at(keys, slice(3, 4))[0]
+        )
+        all_moves = (shops.arrivals + shops.departures + 1)[np.hstack([history[:, :1], offered])]
+        explored = moves_to_seen[:, 0] / all_moves
+        yield "explored/around_current", explored[:, :1]
+        yield "explored/around_candidate", explored[:, 1:]
+        yield (
+            "explored/current_again",
+            (history[:, 1:] == history[:, :1]).any(axis=1, keepdims=True),
+        )
         yield "visited/already", is_visited
         yield "visited/times", np.log1p(visits)
         yield "visited/recency", (is_there / (1 + steps_back)).max(axis=1)
@@ -145,4 +168,4 @@ class Features:
 
 def _lift(seen: Floats, expected: Floats) -> Floats:
     """The log of seen over expected, drawn towards 0 where both are small."""
-    return np.log((seen + 1) / (expected + 1))
+    return np.log((seen + 0.7) / (expected + 0.7))

@@ -19,27 +19,38 @@ class Lstm:
     output_weights: Floats
     output_bias: Floats
 
-    def logits(self, trips: Paths) -> Floats:
-        """Trips x shops, for the visit after each trip's last."""
+    def next_shops(self, trips: Paths) -> Floats:
+        """Trips x shops: odds for the visit after each trip's last, the likeliest at 1."""
         longest_first = np.argsort(-trips.lengths, kind="stable")
         starts, lengths = trips.offsets[longest_first], trips.lengths[longest_first]
-        size = self.state_weights.shape[1]
-        state, cell = np.zeros((2, len(trips), size), np.float32)
+        from_shop, from_state = self._by_gate
+        state, cell = np.zeros((2, len(trips), from_state.shape[1]), np.float32)
         for step in range(lengths.max(initial=0)):
             going = np.count_nonzero(lengths > step)
-            gates = self.embeddings[trips.shops[starts[:going] + step]] @ self._halved[0]
-            gates += state[:going] @ self._halved[1]
-            gates += self._halved[2]
+            gates = from_shop.take(trips.shops[starts[:going] + step], axis=1)
+            if step:
+                gates += state[:going] @ from_state
             np.tanh(gates, out=gates)
-            keep_new, keep_old, new, show = (gates[:, i * size : (i + 1) * size] for i in range(4))
-            cell[:going] = 0.5 * ((1 + keep_old) * cell[:going] + (1 + keep_new) * new)
-            state[:going] = 0.5 * (1 + show) * np.tanh(cell[:going])
-        return state[np.argsort(longest_first)] @ self.output_weights.T + self.output_bias
+            new, sigmoids = gates[0], gates[1:]
+            sigmoids += 1
+            sigmoids *= 0.5
+            keep_new, keep_old, show = sigmoids
+            cell[:going] = keep_old * cell[:going] + keep_new * new
+            np.multiply(show, np.tanh(cell[:going]), out=state[:going])
+        logits = state[np.argsort(longest_first)] @ self.output_weights.T
+        logits += self.output_bias
+        logits -= logits.max(axis=1, keepdims=True)
+        return np.exp(logits, out=logits)
 
     @cached_property
-    def _halved(self) -> list[Floats]:
-        """sigmoid(x) = (1 + tanh(x / 2)) / 2, so that one tanh serves all four gates."""
-        halves = np.repeat(np.array([0.5, 0.5, 1, 0.5], np.float32), self.state_weights.shape[1])
+    def _by_gate(self) -> list[Floats]:
+        """What a shop and what the state add to the cell, input, forget and output gates.
+
+        sigmoid(x) = (1 + tanh(x / 2)) / 2, so with three gates halved one tanh serves all four.
+        """
+        from_shop = self.embeddings @ self.input_weights.T + self.gate_bias
+        halves = np.array([1, 0.5, 0.5, 0.5], np.float32)[:, None, None]
         return [
-            part.T * halves for part in (self.input_weights, self.state_weights, self.gate_bias)
+            np.ascontiguousarray(np.stack(np.split(part, 4, axis=1))[[2, 0, 1, 3]] * halves)
+            for part in (from_shop, self.state_weights.T)
         ]

@@ -15,9 +15,9 @@ from .trips import Floats, Integers, Paths
 
 _EMBEDDING_SIZE = 32
 _TRIPS_PER_EPOCH = 50_000
-_DECAY_PER_EPOCH = 0.75
-_TUNING_RATE_SHARE = 0.1
-_MIN_GAIN = 0.002
+_TRIPS_PER_TUNING_EPOCH = 8000
+_DECAY_PER_EPOCH = 0.7
+_MIN_GAIN = 0.004
 
 
 class Network(nn.Module):
@@ -27,6 +27,7 @@ class Network(nn.Module):
         self.lstm = nn.LSTM(_EMBEDDING_SIZE, settings.hidden_units, batch_first=True)
         self.dropout = nn.Dropout(settings.dropout)
         self.output = nn.Linear(settings.hidden_units, len(popularity))
+        nn.init.normal_(self.embeddings.weight, std=0.3)
         self.output.bias.data = torch.tensor(np.log(popularity))
 
     def forward(self, shops: torch.Tensor, is_asked: torch.Tensor) -> torch.Tensor:
@@ -54,14 +55,16 @@ class Lessons:
     trips: Paths
     moves: Integers
 
-    def batches(self, size: int, random: np.random.Generator) -> Iterator[tuple[torch.Tensor, ...]]:
+    def batches(
+        self, size: int, max_trips: int, random: np.random.Generator
+    ) -> Iterator[tuple[torch.Tensor, ...]]:
         """Shops (trips x steps), which of them are asked, and the answers."""
         trips, owners = self.trips, self.trips.owners[self.moves]
         is_asked = np.zeros(len(trips.shops), np.bool_)
         is_asked[self.moves] = True
         steps = np.zeros(len(trips), np.int64)
         np.maximum.at(steps, owners, self.moves - trips.offsets[owners] + 1)
-        rows = random.permutation(np.flatnonzero(steps))[:_TRIPS_PER_EPOCH]
+        rows = random.permutation(np.flatnonzero(steps))[:max_trips]
         # Trips of like length share a batch, so that little of it is padding.
         rows = rows[np.argsort(steps[rows] * random.uniform(1, 1.5, len(rows)))]
         ends = np.searchsorted(np.cumsum(steps[rows]), np.arange(size, steps[rows].sum(), size))
@@ -100,9 +103,11 @@ def train_lstm(
     batch_size = int(np.clip(len(lessons.moves) // 30, 32, 1024))
     with torch_session(seed) as device:
         if isinstance(start, Network):
-            network, rate = copy.deepcopy(start), settings.learning_rate * _TUNING_RATE_SHARE
+            network, rate = copy.deepcopy(start), settings.tuning_rate
+            max_trips, patience = _TRIPS_PER_TUNING_EPOCH, 1
         else:
             network, rate = Network(start, settings), settings.learning_rate
+            max_trips, patience = _TRIPS_PER_EPOCH, settings.patience_epochs
         network.to(device)
         optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, _DECAY_PER_EPOCH)
@@ -117,7 +122,7 @@ def train_lstm(
         def train_epoch() -> float:
             network.train()
             total, count = 0.0, 0
-            for batch in lessons.batches(batch_size, random):
+            for batch in lessons.batches(batch_size, max_trips, random):
                 loss = summed_loss(batch)
                 optimiser.zero_grad()
                 (loss / batch_size).backward()
@@ -129,7 +134,7 @@ def train_lstm(
         @torch.no_grad()
         def validate(validation: Lessons) -> float:
             network.eval()
-            batches = validation.batches(2048, np.random.default_rng(0))
+            batches = validation.batches(2048, len(validation.trips), np.random.default_rng(0))
             return sum(summed_loss(batch).item() for batch in batches) / len(validation.moves)
 
         if isinstance(stop, int):
@@ -141,6 +146,6 @@ def train_lstm(
             validation_losses.append(validate(stop))
             if validation_losses[-1] < best_loss - _MIN_GAIN:
                 best, best_epoch, best_loss = copy.deepcopy(network), epoch, validation_losses[-1]
-            elif epoch - best_epoch >= settings.patience_epochs:
+            elif epoch - best_epoch >= patience:
                 break
         return Fit(best, best_epoch, training_losses, validation_losses)

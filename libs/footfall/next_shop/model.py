@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +19,7 @@ from ..section import suggest
 from ..shops import open_mask
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
 from . import storage
+from .blas import serial_blas
 from .predictor import METHODS, Mask, Predictor, allowed_after, chunks, normalise, top_shops
 from .trips import (
     MAX_VISITS,
@@ -30,8 +32,18 @@ from .trips import (
     sort_visits,
 )
 
-REQUIREMENTS = ("numba", "numpy", "pyarrow", "pydantic", "safetensors", "scipy", "tzdata")
+REQUIREMENTS = (
+    "numba",
+    "numpy",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "scipy",
+    "threadpoolctl",
+    "tzdata",
+)
 FORMAT_VERSION = 1
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -67,12 +79,22 @@ class NextShopModel:
         """
         if top_k < 1:
             raise FootfallError(f"top_k must be 1 or more, not {top_k}.")
+        method = method or self.method
+        if method not in METHODS:
+            raise FootfallError(f"Unknown method '{method}'; {suggest(method, list(METHODS))}")
         questions = self.questions(visits, trips)
         shape = len(questions.trips), min(top_k, len(self.shop_ids))
         shops, chances = np.empty(shape, np.int32), np.empty(shape, np.float64)
-        for rows, probabilities in self.answer(questions, method or self.method):
+
+        def rank(rows: Integers) -> None:
+            probabilities = self._probabilities(questions, rows, method)
             shops[rows] = top = top_shops(probabilities, shape[1])
             chances[rows] = np.take_along_axis(probabilities, top, axis=1)
+
+        parts = list(chunks(questions.trips, len(self.shop_ids)))
+        # Arrow's count heeds OMP_NUM_THREADS, so a Spark task stays on its one core.
+        with serial_blas(), ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS)) as threads:
+            list((threads.map if len(parts) > 1 else map)(rank, parts))
         rows, places = np.nonzero(chances)
         columns = [
             *questions.keys.take(rows).columns,
@@ -118,21 +140,21 @@ class NextShopModel:
 
     def answer(self, questions: Questions, method: str) -> Iterator[tuple[Integers, Floats]]:
         """Some rows of the questions at a time, with their probabilities, rows x shops."""
-        if method not in METHODS:
-            raise FootfallError(f"Unknown method '{method}'; {suggest(method, list(METHODS))}")
         for rows in chunks(questions.trips, len(self.shop_ids)):
-            is_empty = questions.trips.lengths[rows] == 0
-            if is_empty.any():
-                is_open = self._is_open(questions.day_numbers[rows[is_empty]])
-                yield rows[is_empty], normalise(self.predictor.counts.opening_popularity, is_open)
-            if len(rows := rows[~is_empty]):
-                trips = questions.trips.take(rows)
-                allowed = allowed_after(trips, self._is_open(questions.day_numbers[rows]))
-                yield rows, self.predictor.probabilities(method, trips, allowed, self.clock)
+            yield rows, self._probabilities(questions, rows, method)
 
-    def _is_open(self, day_numbers: Integers) -> Mask:
-        days, day_of_row = np.unique(day_numbers, return_inverse=True)
-        return open_mask(self.periods, self.shop_ids, days)[day_of_row]
+    def _probabilities(self, questions: Questions, rows: Integers, method: str) -> Floats:
+        days, day_of_row = np.unique(questions.day_numbers[rows], return_inverse=True)
+        is_open = open_mask(self.periods, self.shop_ids, days)[day_of_row]
+        probabilities = np.empty(is_open.shape, np.float32)
+        is_new = questions.trips.lengths[rows] == 0
+        probabilities[is_new] = normalise(self.predictor.counts.opening_popularity, is_open[is_new])
+        if len(trips := questions.trips.take(rows[~is_new])):
+            allowed = allowed_after(trips, is_open[~is_new])
+            probabilities[~is_new] = self.predictor.probabilities(
+                method, trips, allowed, self.clock
+            )
+        return probabilities
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,6 @@
 """The probability of each next shop, by each named method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from .lstm import Lstm
 from .places import Places
 from .ranker import Ranker
 from .sss import Groups
+from .trend import Trend
 from .trips import Floats, Integers, Paths, Trips
 
 METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
@@ -48,9 +49,15 @@ def normalise(weights: Floats, allowed: Mask) -> Floats:
     return weights
 
 
-def from_logits(logits: Floats, allowed: Mask) -> Floats:
-    logits -= logits.max(axis=1, keepdims=True)
-    return normalise(np.exp(logits, out=logits), allowed)
+def routed_next_shops(
+    models: Sequence[Callable[[Paths], Floats]], trips: Paths, routes: Integers, shop_count: int
+) -> Floats:
+    """Trips x shops, each row from the model that its route names."""
+    odds = np.empty((len(trips), shop_count), np.float32)
+    for route in np.unique(routes):
+        rows = np.flatnonzero(routes == route)
+        odds[rows] = models[route](trips.take(rows))
+    return odds
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ class Predictor:
     """Everything that training learns."""
 
     counts: Counts
+    trend: Trend
     places: Places
     lstm: Lstm
     groups: Groups
@@ -94,26 +102,25 @@ class Predictor:
             case "markov":
                 return normalise(self.counts.markov(trips.last_shops), allowed)
             case "lstm":
-                return from_logits(self.lstm.logits(trips), allowed)
+                return normalise(self.lstm.next_shops(trips), allowed)
             case "group_lstm":
-                return from_logits(self.group_logits(trips, self.groups.route(trips)), allowed)
+                models = [lstm.next_shops for lstm in self.group_lstms]
+                routes = self.groups.route(trips)
+                return normalise(
+                    routed_next_shops(models, trips, routes, allowed.shape[1]), allowed
+                )
         weights = self.blend_weights if method == "blend" else np.array([1, 0], np.float32)
         return self.shortlist(trips, allowed, clock).probabilities(weights)
 
-    def group_logits(self, trips: Paths, routes: Integers) -> Floats:
-        logits = np.empty((len(trips), self.counts.shop_count), np.float32)
-        for group in np.unique(routes):
-            rows = np.flatnonzero(routes == group)
-            logits[rows] = self.group_lstms[group].logits(trips.take(rows))
-        return logits
-
     def shortlist(self, trips: Trips, allowed: Mask, clock: SiteClock) -> Shortlist:
         by_lstm = self.probabilities("group_lstm", trips, allowed, clock)
-        proposal = 0.5 * (by_lstm + self.probabilities("markov", trips, allowed, clock))
+        proposal = 0.75 * by_lstm + 0.25 * self.probabilities("markov", trips, allowed, clock)
         count = min(self.candidate_count, self.counts.shop_count)
         candidates = top_shops(proposal, count)
         opinions = np.empty((*candidates.shape, 2), np.float32)
-        for rows, _, values in Features(self.counts, self.places, clock).blocks(trips, candidates):
+        for rows, _, values in Features(self.counts, self.trend, self.places, clock).blocks(
+            trips, candidates
+        ):
             opinions[rows, :, 0] = self.ranker.scores(values)
         opinions[:, :, 1] = np.log(np.take_along_axis(by_lstm, candidates, axis=1) + _TINY)
         return Shortlist(proposal, candidates, opinions)

@@ -11,13 +11,15 @@ from .features import Features
 from .ranker import Ranker, standardise
 from .settings import RankerSettings
 from .torch_session import torch_session
+from .trend import Trend
 from .trips import Floats, Integers, Trips
 
 _FOLDS = 10
+_EXAMPLES_SHOWN = 60_000
 _IMPORTANCE_MOVES = 500
 _SAMPLED_CELLS = 2_000_000
 _LEARNING_RATE = 0.01
-_WEIGHT_DECAY = 0.1
+_WEIGHT_DECAY = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Examples:
 
 
 def out_of_fold_examples(
-    trips: Trips, recency: Floats, features: Features, settings: RankerSettings, seed: int
+    trips: Trips, features: Features, settings: RankerSettings, seed: int
 ) -> Examples:
     """`features` counted `trips`. Folds are runs in time, so that companions share a fold."""
     random = np.random.default_rng(seed)
@@ -42,8 +44,12 @@ def out_of_fold_examples(
     values = np.empty(0, np.float32)
     corrections = np.empty((len(moves), width), np.float32)
     for fold in np.array_split(np.arange(len(trips)), min(_FOLDS, len(trips))):
-        own = count_trips(trips.take(fold), recency[fold], shop_count, features.clock)
-        others = replace(features, counts=features.counts.without(own))
+        own = count_trips(trips.take(fold), shop_count, features.clock)
+        others = replace(
+            features,
+            counts=features.counts.without(own),
+            trend=Trend.before(trips, fold[0], shop_count),
+        )
         places = np.flatnonzero(np.isin(trips.owners[moves], fold))
         for chunk in np.array_split(places, len(places) * shop_count // _SAMPLED_CELLS + 1):
             current, true = trips.shops[moves[chunk]], trips.shops[moves[chunk] + 1]
@@ -60,7 +66,7 @@ def out_of_fold_examples(
 def _sample_rivals(
     weights: Floats, current: Integers, true: Integers, width: int, random: np.random.Generator
 ) -> tuple[Integers, Floats]:
-    """Priority sampling (Duffield, Lund and Thorup, 2007): likely shops surely, others by chance."""
+    """Priority sampling: likely shops surely, others by chance."""
     rows = np.arange(len(weights))[:, None]
     weights[rows, current[:, None]] = 0
     priorities = weights / (1 - random.random(weights.shape, np.float32))
@@ -82,7 +88,8 @@ def train_ranker(
     standardise(examples.values, centre, scale)
     feature_count, move_count, _ = examples.values.shape
     members, units = settings.members, settings.hidden_units
-    batch_size = int(np.clip(move_count // 60, 8, 256))
+    batch_size = int(np.clip(move_count // 60, 8, 128))
+    epochs = min(max(_EXAMPLES_SHOWN // move_count, 2), settings.max_epochs)
     with torch_session(seed) as device:
         values = torch.from_numpy(examples.values).to(device)
         corrections = torch.from_numpy(examples.corrections).to(device)
@@ -98,10 +105,10 @@ def train_ranker(
         optimiser = torch.optim.AdamW(
             weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True
         )
-        step_count = settings.epochs * -(-move_count // batch_size)
+        step_count = epochs * -(-move_count // batch_size)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / step_count)
         losses = []
-        for _ in range(settings.epochs):
+        for _ in range(epochs):
             total = 0.0
             for batch in torch.randperm(move_count).to(device).split(batch_size):
                 flat = values.index_select(1, batch).flatten(1)

@@ -43,12 +43,14 @@ class GroupSettings(Section):
 
 
 class LstmSettings(Section):
-    hidden_units: int = Field(64, ge=2, le=1024)
+    hidden_units: int = Field(48, ge=2, le=1024)
     """The size of the LSTM's state."""
     dropout: float = Field(0.2, ge=0, lt=1)
     """The share of inputs and outputs that training hides."""
-    learning_rate: float = Field(0.01, gt=0, le=1)
-    """Adam's first step size."""
+    learning_rate: float = Field(0.03, gt=0, le=1)
+    """Adam's first step size for the LSTM of all visitors."""
+    tuning_rate: float = Field(0.0015, gt=0, le=1)
+    """Adam's first step size when that LSTM is tuned for a group."""
     max_epochs: int = Field(15, ge=1)
     """The most passes over the training trips."""
     patience_epochs: int = Field(2, ge=1)
@@ -56,14 +58,14 @@ class LstmSettings(Section):
 
 
 class RankerSettings(Section):
-    candidates: int = Field(32, ge=2, le=512)
+    candidates: int = Field(24, ge=2, le=512)
     """How many likely shops the ranker reorders for each trip."""
     members: int = Field(4, ge=1, le=32)
     """How many networks, from different random starts, are averaged."""
     hidden_units: int = Field(24, ge=1, le=512)
     """The width of each network."""
-    epochs: int = Field(6, ge=1)
-    """Passes over the training examples."""
+    max_epochs: int = Field(8, ge=1)
+    """The most passes over the training examples; many examples get fewer."""
     max_examples: int = Field(60_000, ge=100)
     """The most moves from shop to shop that the ranker learns from; more are sampled."""
 

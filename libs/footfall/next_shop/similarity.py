@@ -6,12 +6,13 @@ from functools import partial
 import numba
 import numpy as np
 
+from ..compiled import CACHE
 from ..parallel import MapTasks, map_serially
 from .settings import SimilaritySettings
 from .sss import LANES, Comparer, Metric
 from .trips import Floats, Integers, Paths
 
-_PAIRS_PER_TASK = 60_000_000
+_PAIRS_PER_TASK = 100_000_000
 _MAX_TASKS = 64
 _NO_EDGE = np.iinfo(np.int64).max
 
@@ -73,7 +74,7 @@ def distinct_paths(trips: Paths) -> tuple[Paths, Integers]:
 
 
 def _run(task: partial, blocks: list[Block], paths: Paths, map_tasks: MapTasks, label: str) -> list:
-    """Deals the blocks out as cards, so that tasks cost alike. Little work stays in this process."""
+    """Deals the blocks out like cards, so that tasks cost alike. A small job isn't spread."""
     pairs = len(paths) * sum(len(rows) for rows, _ in blocks) // 2
     task_count = min(pairs // _PAIRS_PER_TASK, len(blocks), _MAX_TASKS)
     if task_count < 2:
@@ -85,14 +86,14 @@ def _maxima(paths: Paths, vectors: Floats, map_tasks: MapTasks) -> tuple[float, 
     """The exact maxima of Formula 5, without comparing the pairs that can't hold them."""
     longest_first = paths.take(np.arange(len(paths))[::-1])
     task = partial(_block_maxima, longest_first, vectors)
-    probe = list(longest_first.take(np.arange(min(LANES, len(paths)))).blocks(LANES))
-    spatial, semantic = task(probe)
-    # Some warping path is only as long as the longer trip, and no step costs over the diameter.
-    diameter = 2 * np.linalg.norm(vectors - vectors.mean(axis=0), axis=1).max()
+    spatial, semantic = task(
+        [max(longest_first.blocks(LANES), key=lambda block: block[1].shape[1])]
+    )
+    bounds = Comparer(longest_first, vectors).semantic_bounds()
     blocks = [
         (rows, visits)
         for rows, visits in longest_first.blocks(LANES)
-        if spatial < 1 or visits.shape[1] * diameter > semantic
+        if spatial < 1 or bounds[rows].max() > semantic
     ]
     found = _run(task, blocks, paths, map_tasks, "Scaling trip distances")
     spatial, semantic = np.max([(spatial, semantic), *found], axis=0).tolist()
@@ -131,7 +132,7 @@ def _block_nearest(paths: Paths, metric: Metric, count: int, blocks: list[Block]
     return edges
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=CACHE)
 def _keep_nearest(
     tile: Integers, first_row: int, first_column: int, edges: Integers, limits: Integers
 ) -> None:

@@ -10,11 +10,12 @@ import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ..compiled import CACHE
 from .trips import Floats, Integers, Paths
 
-LANES = 256
+LANES = 128
 """Trips of one length are compared side by side, so that the recursions run as SIMD."""
-_TILE_ROWS = 512
+_TILE_ROWS = 1024
 
 
 class Comparer:
@@ -31,71 +32,67 @@ class Comparer:
             shops = np.minimum(row_shops[start : start + LANES], self._centre)
             self._costs[start : start + LANES] = cdist(vectors[shops], vectors)
 
+    def semantic_bounds(self) -> Floats:
+        """For each row, a bound on its DTW distance to any trip that is no longer.
+
+        Some warping path takes one step for each of the row's visits.
+        """
+        return np.bincount(self._rows.owners, self._costs.max(axis=1)[self._cost_rows])
+
     def tiles(self, block: Integers, first_row: int = 0) -> Iterator[tuple[int, Floats, Floats]]:
-        """For a trips x length block of shops: a tile's first row, spatial and semantic distances.
+        """For up to LANES trips x length: each tile's first row, spatial and semantic distances.
 
         Tiles are rows x trips, and cover the rows from `first_row` on.
         """
-        lanes = np.ascontiguousarray(block.T, np.int32)
-        costs = self._costs.take(np.minimum(lanes, self._centre), axis=1)
+        lanes = np.zeros((block.shape[1], LANES), np.int16)
+        lanes[:, : len(block)] = block.T
+        cells = lanes.ravel()
+        costs = self._costs.take(np.minimum(cells, self._centre), axis=1)
         for start in range(first_row, len(self._rows), _TILE_ROWS):
             offsets = self._rows.offsets[start : start + _TILE_ROWS + 1]
             spatial, semantic = np.empty((2, len(offsets) - 1, len(block)), np.float32)
-            lcss = np.zeros((2, len(lanes) + 1, len(block)), np.int32)
-            dtw = np.empty(lcss.shape, np.float32)
-            _fill_tile(
-                offsets,
-                self._rows.shops,
-                self._cost_rows,
-                lanes,
-                costs,
-                lcss,
-                dtw,
-                spatial,
-                semantic,
-            )
+            _fill_tile(offsets, self._rows.shops, self._cost_rows, cells, costs, spatial, semantic)
             yield start, spatial, semantic
 
 
-@numba.njit(cache=True, fastmath={"nnan", "nsz"}, error_model="numpy")
+@numba.njit(cache=CACHE, error_model="numpy")
 def _fill_tile(
     offsets: Integers,
     shops: Integers,
     cost_rows: Integers,
-    lanes: Integers,
+    cells: Integers,
     costs: Floats,
-    lcss: Integers,
-    dtw: Floats,
     spatial: Floats,
     semantic: Floats,
 ) -> None:
-    """`lcss` and `dtw` are room for two rows of each recursion's table."""
-    length, lane_count = lanes.shape
+    """A row of each recursion's table is flat, with cell j of a lane at `j * LANES + lane`.
+
+    A cell then depends on one a constant distance back, which lets LLVM vectorise the whole row.
+    """
+    size = len(cells)
+    dtw, new_dtw = np.empty(size + LANES, np.float32), np.empty(size + LANES, np.float32)
+    lcss, new_lcss = np.empty(size + LANES, np.int16), np.empty(size + LANES, np.int16)
     for row in range(len(offsets) - 1):
-        old, new = 0, 1
-        for column in range(length + 1):
-            for lane in range(lane_count):
-                lcss[old, column, lane] = 0
-                dtw[old, column, lane] = np.inf if column else 0
+        for cell in range(size + LANES):
+            dtw[cell], lcss[cell] = np.inf, 0
+        for lane in range(LANES):
+            dtw[lane], new_lcss[lane] = 0, 0
         for visit in range(offsets[row], offsets[row + 1]):
-            shop, cost = shops[visit], costs[cost_rows[visit]]
-            for lane in range(lane_count):
-                dtw[new, 0, lane] = np.inf
-            for column in range(length):
-                diagonal, above = dtw[old, column], dtw[old, column + 1]
-                left, cell = dtw[new, column], dtw[new, column + 1]
-                for lane in range(lane_count):
-                    cell[lane] = cost[column, lane] + min(diagonal[lane], above[lane], left[lane])
-                before, upper = lcss[old, column], lcss[old, column + 1]
-                beside, common = lcss[new, column], lcss[new, column + 1]
-                for lane in range(lane_count):
-                    matched = np.int32(before[lane] + (lanes[column, lane] == shop))
-                    common[lane] = max(matched, upper[lane], beside[lane])
-            old, new = new, old
-        shorter = np.float32(min(length, offsets[row + 1] - offsets[row]))
-        for lane in range(lane_count):
-            spatial[row, lane] = np.float32(1) - np.float32(lcss[old, length, lane]) / shorter
-            semantic[row, lane] = dtw[old, length, lane]
+            shop, cost_row = np.int16(shops[visit]), cost_rows[visit]
+            for lane in range(LANES):
+                new_dtw[lane] = np.inf
+            for cell in range(size):
+                diagonal, above, left = dtw[cell], dtw[cell + LANES], new_dtw[cell]
+                least = above if above < diagonal else diagonal
+                new_dtw[cell + LANES] = costs[cost_row, cell] + (least if least < left else left)
+            for cell in range(size):
+                matched = np.int16(lcss[cell] + (cells[cell] == shop))
+                new_lcss[cell + LANES] = max(matched, lcss[cell + LANES], new_lcss[cell])
+            dtw, new_dtw, lcss, new_lcss = new_dtw, dtw, new_lcss, lcss
+        shorter = np.float32(min(size // LANES, offsets[row + 1] - offsets[row]))
+        for lane in range(spatial.shape[1]):
+            spatial[row, lane] = np.float32(1) - np.float32(lcss[size + lane]) / shorter
+            semantic[row, lane] = dtw[size + lane]
 
 
 @dataclass(frozen=True)

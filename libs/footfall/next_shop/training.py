@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 
 from ..clock import SiteClock
 from ..evaluation.outcome import Evaluation
+from .blas import serial_blas
 from .counts import count_trips
 from .evaluation import evaluate, mark_methods
 from .features import Features
@@ -24,9 +25,9 @@ from .scoring import Exam
 from .sequences import Sequences
 from .settings import NextShopSettings
 from .sss import Groups
+from .trend import Trend
 from .trips import Floats, Trips
 
-_HALF_LIFE_SHARE = 0.15
 _USUAL_BLEND = np.array([0.85, 0.15], np.float32)
 _BLEND_PRIOR = 100
 _log = logging.getLogger(__name__)
@@ -51,7 +52,12 @@ def train_next_shop(
 
     The refit keeps the shop vectors, the exemplars, the blend and each LSTM's number of epochs.
     """
-    trainer = _Trainer(sequences, groups, shops, clock, settings, seed)
+    with serial_blas():
+        return _train(_Trainer(sequences, groups, shops, clock, settings, seed))
+
+
+def _train(trainer: "_Trainer") -> Training:
+    sequences = trainer.sequences
     train, validation = sequences.part("train"), sequences.part("validation")
     shop_count = int(max(train.shops.max(), validation.shops.max())) + 1
     first = trainer.fit(train, shop_count, validation)
@@ -109,13 +115,18 @@ class _Trainer:
 
         _log.info("Training the ranker")
         shop_ids = self.sequences.shop_ids[:shop_count]
-        recency = recency_weights(len(trips))
-        counts = count_trips(trips, recency, shop_count, clock)
-        features = Features(counts, Places.of(self.shops, shop_ids), clock)
-        examples = out_of_fold_examples(trips, recency, features, settings.ranker, seed)
+        counts = count_trips(trips, shop_count, clock)
+        features = Features(
+            counts,
+            Trend.before(trips, len(trips), shop_count),
+            Places.of(self.shops, shop_ids),
+            clock,
+        )
+        examples = out_of_fold_examples(trips, features, settings.ranker, seed)
         ranker, losses = train_ranker(examples, settings.ranker, seed)
         predictor = Predictor(
             counts,
+            features.trend,
             features.places,
             shared.network.export(),
             groups,
@@ -130,11 +141,6 @@ class _Trainer:
         model = NextShopModel(predictor, "blend", shop_ids, periods, clock, last_day_number)
         importance = {} if is_refit else feature_importance(ranker, examples)
         return _Fitted(model, shared, [fit.epochs for fit in tuned], losses, importance)
-
-
-def recency_weights(trip_count: int) -> Floats:
-    """For trips oldest first. Age is counted in trips, so that days and decades behave alike."""
-    return 0.5 ** (np.arange(trip_count)[::-1] / (_HALF_LIFE_SHARE * trip_count))
 
 
 def _fit_blend(model: NextShopModel, exam: Exam) -> Floats:
