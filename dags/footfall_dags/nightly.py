@@ -66,7 +66,9 @@ def nightly_dag(settings: Settings, configuration: Path, model: str) -> DAG:
         },
     ) as dag:
 
-        @task.sensor(mode="reschedule", poke_interval=120, timeout=_patience(settings))
+        @task.sensor(
+            mode="reschedule", poke_interval=120, timeout=_patience(settings).total_seconds()
+        )
         def wait_for_data(**context: Any) -> PokeReturnValue:
             day = _day_of_run(settings, context)
             if settings.hours.is_closed_on(day):

@@ -17,7 +17,8 @@ def site_dags(places: str) -> dict[str, DAG]:
 
     A folder stands for its `*.toml` and `*/footfall.toml`.
     """
-    dags, owners = [], {}
+    dags: list[DAG] = []
+    owners: dict[str, Path] = {}
     for path in _configurations(places):
         try:
             settings = load_settings(path)

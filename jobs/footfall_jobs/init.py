@@ -78,7 +78,8 @@ def write_configuration(folder: Path, timezone: str) -> str:
 
 
 def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
-    found, shop_lists = defaultdict(list), {}
+    found: dict[str, list[Path]] = defaultdict(list)
+    shop_lists = {}
     for file in list_files(folder):
         if file.relative_to(folder).parts[0] == "var":
             continue

@@ -46,7 +46,7 @@ def run(run: Run) -> None:
         known = (each for each in registry.versions() if each.tags.get("fingerprint") == trained)
         version = next(known, None) or _register(run, registry, trained)
         is_promoted = _set_aliases(registry, version)
-        metrics = registry.client.get_run(version.run_id).data.metrics
+        metrics = registry.metrics(version)
 
     reason = version.tags["reason"]
     outcome = (

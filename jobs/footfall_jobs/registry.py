@@ -122,6 +122,9 @@ class Registry:
     def tag(self, version: "ModelVersion", key: str, value: str) -> None:
         self.client.set_model_version_tag(self.name, version.version, key, value)
 
+    def metrics(self, version: "ModelVersion") -> dict[str, float]:
+        return self.client.get_run(str(version.run_id)).data.metrics
+
     def load(self, version: "ModelVersion") -> "Service":
         import mlflow
 

@@ -84,7 +84,7 @@ def _show_versions(settings: Settings, model: str) -> None:
         if champion is None:
             console.print("No champion yet.")
             return
-        metrics = registry.client.get_run(champion.run_id).data.metrics
+        metrics = registry.metrics(champion)
     zone = ZoneInfo(settings.timezone)
     registered = datetime.fromtimestamp(champion.creation_timestamp / 1000, zone)
     age_days = (datetime.now(zone).date() - newest_day(champion)).days

@@ -5,6 +5,7 @@ from datetime import date
 from functools import partial
 
 import pyarrow as pa
+
 from footfall.trajectories.traffic import shop_flows, shop_traffic
 
 from .daily import Partition, refresh
@@ -18,7 +19,10 @@ def run(run: Run) -> None:
         day: fingerprint(visits.digest, run.settings.timezone)
         for day, visits in run.published("visits").items()
     }
-    summaries = {"shop_traffic": partial(shop_traffic, clock=run.clock), "shop_flows": shop_flows}
+    summaries: dict[str, Callable[[pa.Table], pa.Table]] = {
+        "shop_traffic": partial(shop_traffic, clock=run.clock),
+        "shop_flows": shop_flows,
+    }
     for table, summarise in summaries.items():
         refresh(run, table, fingerprints, partial(_build, run.lake, summarise))
 

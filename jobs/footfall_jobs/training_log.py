@@ -96,7 +96,7 @@ def delete_version(registry: Registry, version: ModelVersion) -> None:
 
 
 def _model_id(version: ModelVersion) -> str:
-    return version.source.removeprefix("models:/")
+    return str(version.source).removeprefix("models:/")
 
 
 def _discard_abandoned_runs(registry: Registry, experiment_id: str, trained: str) -> None:

@@ -62,7 +62,7 @@ def write_report(
 
 
 def _visitors_of(champion: ModelVersion) -> dict[str, int] | None:
-    run_id = champion.run_id
+    run_id = str(champion.run_id)
     if _VISITORS_FILE_NAME not in [
         file.path for file in mlflow.MlflowClient().list_artifacts(run_id)
     ]:

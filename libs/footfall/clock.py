@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ SECOND_US = 1_000_000
 DAY_US = DAY_S * SECOND_US
 EPOCH = date(1970, 1, 1)
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def microseconds(instants: Column) -> NDArray[np.int64]:
@@ -22,7 +23,7 @@ def microseconds(instants: Column) -> NDArray[np.int64]:
     return instants.cast(pa.int64()).to_numpy(zero_copy_only=False)
 
 
-def date_of(day_number: int) -> date:
+def date_of(day_number: int | np.integer) -> date:
     return EPOCH + timedelta(days=int(day_number))
 
 

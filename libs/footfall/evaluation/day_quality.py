@@ -79,7 +79,7 @@ def _faults(
         for floor, share in sorted(floors.items())
         if share >= 0.01 and share * day.rows >= _MIN_EXPECTED_ROWS
     ]
-    rates = {
+    rates: dict[str, tuple[list[tuple[float, float]], float]] = {
         "rows are unreadable": (
             [(each.rejected_rows, each.rows + each.rejected_rows) for each in (day, *like_days)],
             settings.max_reject_rate_rise,

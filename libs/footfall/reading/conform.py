@@ -153,8 +153,8 @@ def _parse(
         case "number":
             return values.parse_numbers(column, settings.decimal_comma, delimiter)
         case "floor":
-            table = "shops" if kind.table == "shops" else "points"
-            return values.parse_floors(column, settings.floors.get(table, {}))
+            labels = settings.floors.get("shops" if kind.table == "shops" else "points", {})
+            return values.parse_floors(column, labels)
         case "time":
             return times.parse_times(column, clock, settings.day_first)
         case "date":

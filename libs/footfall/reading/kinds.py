@@ -87,5 +87,5 @@ SHOPS = Kind(
         **_FIX,
     },
 )
-SOURCES = {kind.table: kind for kind in (POINTS, VISITS, PAYMENTS)}
+SOURCES: dict[str, Kind] = {kind.table: kind for kind in (POINTS, VISITS, PAYMENTS)}
 KINDS = (POINTS, QUERY_POINTS, VISITS, PAYMENTS, SCANS, SHOPS)

@@ -103,7 +103,7 @@ class Service(PythonModel):
             ParamSpec("skip_bad_rows", "boolean", False),
         ]
         return ModelSignature(
-            Schema(inputs),
+            Schema(list(inputs)),
             Schema([*outputs, ColSpec("string", "model_version")]),
             ParamSchema(params),
         )
