@@ -50,7 +50,9 @@ class Evidence:
         near_fixes = history.fixes.near(observations)
         nearest_scans = history.fingerprints.nearest(readings)
         fix_votes = history.fixes.votes(near_fixes)
-        votes = np.where(readings.has_wifi[:, None], scan_votes(nearest_scans["gain_free"]), fix_votes)
+        votes = np.where(
+            readings.has_wifi[:, None], scan_votes(nearest_scans["gain_free"]), fix_votes
+        )
         payments = history.popularity.payments
         votes = votes + 0.001 * payments / payments.sum()
         return cls(

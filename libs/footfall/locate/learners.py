@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 import xgboost
 
-from .arrays import Floats, Groups, Integers
+from .arrays import Floats, Integers
 from .bottom_layer import Learner
 from .logit import fit_logit, log_loss
 from .pairs import HAS_WIFI_FEATURE, KNN_FEATURE, PAPER_FAMILIES, family_of
@@ -20,6 +20,8 @@ LEARNERS = ("ranker", *PAPER_LEARNERS, "knn")
 
 _PATIENCE = 10
 _LINEAR_PENALTY = 10.0
+_MIN_PAIRS = 40
+_MIN_PLAUSIBLE = 1e-3
 _LIGHTGBM = {
     "max_bin": 63,
     "bin_construct_sample_cnt": 50_000,
@@ -44,6 +46,12 @@ class Lesson:
     families: Sequence[str] | None = None
     """Unset, the paper's models get the paper's features and the ranker gets all."""
 
+    @property
+    def is_too_small(self) -> bool:
+        """For trees. A refit has no rounds where the first fit was too small."""
+        has_no_validation = self.validation is not None and not len(self.validation.is_right)
+        return len(self.training.is_right) < _MIN_PAIRS or has_no_validation or not self.rounds
+
     def columns(self, default: Sequence[str] | None) -> Integers:
         families, names = self.families or default, self.training.pairs.names
         return np.flatnonzero([not families or family_of(name) in families for name in names])
@@ -65,7 +73,7 @@ def fit_learner(name: str, lesson: Lesson) -> Fitted:
         "lightgbm": _fit_lightgbm,
         "ranker": _fit_ranker,
     }
-    return fitters[name](lesson)
+    return fitters["knn" if lesson.is_too_small and name != "ranker" else name](lesson)
 
 
 def _fit_knn(lesson: Lesson) -> Fitted:
@@ -82,12 +90,12 @@ def _fit_forest(lesson: Lesson) -> Fitted:
     options |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.3}
     forest = replace(lesson, validation=None, rounds=lesson.settings.forest_trees)
     fitted = _run_lightgbm(forest, columns, options, _blank(lesson))
-    return Fitted(replace(fitted.learner, library="forest"))
+    return replace(fitted, learner=replace(fitted.learner, library="forest"))
 
 
 def _fit_lightgbm(lesson: Lesson) -> Fitted:
     options = {"objective": "binary", "data_sample_strategy": "goss", "feature_fraction": 0.9}
-    options |= {"num_leaves": 31, "lambda_l2": 1}
+    options |= {"num_leaves": 31, "lambda_l2": 1, "learning_rate": lesson.settings.learning_rate}
     return _run_lightgbm(lesson, lesson.columns(PAPER_FAMILIES), options, _blank(lesson))
 
 
@@ -127,15 +135,22 @@ def _fit_ranker(lesson: Lesson) -> Fitted:
 
     The linear part carries a site with little data, and lets the trees be few.
     """
+    linear, pairs = fit_linear(lesson), lesson.training.pairs
+    # Pairs that the linear part has all but ruled out are most of the work and teach nothing.
+    is_plausible = pairs.groups.softmax(linear.scores(pairs.features)) > _MIN_PLAUSIBLE
+    lesson = replace(lesson, training=lesson.training.keep(is_plausible))
+    if lesson.is_too_small:
+        return Fitted(linear)
     groups, is_right = lesson.training.pairs.groups, lesson.training.is_right
 
     def objective(scores: Floats, _: Any) -> tuple[Floats, Floats]:
         probabilities = groups.softmax(scores)
         return probabilities - is_right, probabilities * (1 - probabilities)
 
-    options = {"objective": objective, "metric": "none", "num_leaves": 31, "lambda_l2": 30}
-    options |= {"feature_fraction": 0.5, "min_sum_hessian_in_leaf": 5, "extra_trees": True}
-    return _run_lightgbm(lesson, lesson.columns(None), options, fit_linear(lesson))
+    options = {"objective": objective, "metric": "none", "num_leaves": 12, "lambda_l2": 30}
+    options |= {"feature_fraction": 0.3, "min_sum_hessian_in_leaf": 5, "extra_trees": True}
+    options |= {"learning_rate": lesson.settings.ranker_learning_rate}
+    return _run_lightgbm(lesson, lesson.columns(None), options, linear)
 
 
 def fit_linear(lesson: Lesson) -> Learner:
@@ -143,13 +158,11 @@ def fit_linear(lesson: Lesson) -> Learner:
     learner, pairs, columns = _blank(lesson), lesson.training.pairs, lesson.columns(None)
     prior = (pairs.names[columns] == KNN_FEATURE).astype(np.float64)
     for has_wifi, weights in enumerate(learner.weights):
-        chosen = np.flatnonzero(pairs.features[:, learner.wifi_column] == has_wifi)
-        groups = Groups.of_sizes(np.unique(pairs.groups.row[chosen], return_counts=True)[1])
-        features, is_right = (
-            pairs.features[np.ix_(chosen, columns)],
-            lesson.training.is_right[chosen],
+        examples = lesson.training.keep(pairs.features[:, learner.wifi_column] == has_wifi)
+        features, groups = examples.pairs.features.take(columns, axis=1), examples.pairs.groups
+        weights[[*columns, -1]] = fit_logit(
+            features, groups, examples.is_right, prior, _LINEAR_PENALTY
         )
-        weights[[*columns, -1]] = fit_logit(features, groups, is_right, prior, _LINEAR_PENALTY)
     return learner
 
 
@@ -158,7 +171,6 @@ def _run_lightgbm(
 ) -> Fitted:
     """Add trees to the scores of `start`."""
     options = _LIGHTGBM | options | {"seed": lesson.seed % 2**31}
-    options["learning_rate"] = lesson.settings.learning_rate
     is_listwise = callable(options["objective"])
 
     def dataset(examples: Examples, reference: Any = None) -> lightgbm.Dataset:

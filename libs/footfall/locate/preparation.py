@@ -58,6 +58,14 @@ class Examples:
         is_right = np.concatenate([part.is_right for part in parts])
         return cls(Pairs.join([part.pairs for part in parts]), is_right)
 
+    def keep(self, is_kept: Flags) -> "Examples":
+        """Some of the pairs, and the rows that still have any."""
+        pairs = self.pairs
+        rows, sizes = np.unique(pairs.groups.row[is_kept], return_counts=True)
+        columns = pairs.features[is_kept], pairs.shop_id[is_kept], pairs.sources[is_kept]
+        kept = Pairs(pairs.names, *columns, sizes, pairs.has_signal[rows])
+        return Examples(kept, self.is_right[is_kept])
+
 
 @dataclass(frozen=True)
 class Prepared:

@@ -72,7 +72,9 @@ class BottomLayerSettings(Section):
     max_rounds: int = Field(150, ge=1, le=5000)
     """Boosting rounds, unless validation stops them sooner."""
     learning_rate: float = Field(0.1, gt=0, le=1)
-    """The boosters' shrinkage."""
+    """The shrinkage of XGBoost and LightGBM."""
+    ranker_learning_rate: float = Field(0.2, gt=0, le=1)
+    """The shrinkage of the ranker's trees."""
     forest_trees: int = Field(40, ge=1, le=5000)
     """Trees in the random forest."""
     keep_all_methods: bool = False
