@@ -148,12 +148,12 @@ class NextShopModel:
         is_open = open_mask(self.periods, self.shop_ids, days)[day_of_row]
         probabilities = np.empty(is_open.shape, np.float32)
         is_new = questions.trips.lengths[rows] == 0
-        probabilities[is_new] = normalise(self.predictor.counts.opening_popularity, is_open[is_new])
+        probabilities[is_new] = normalise(
+            self.predictor.features.counts.opening_popularity, is_open[is_new]
+        )
         if len(trips := questions.trips.take(rows[~is_new])):
             allowed = allowed_after(trips, is_open[~is_new])
-            probabilities[~is_new] = self.predictor.probabilities(
-                method, trips, allowed, self.clock
-            )
+            probabilities[~is_new] = self.predictor.probabilities(method, trips, allowed)
         return probabilities
 
     def save(self, folder: Path) -> None:

@@ -7,14 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from ..clock import SiteClock
-from .counts import Counts
 from .features import Features
 from .lstm import Lstm
-from .places import Places
 from .ranker import Ranker
 from .sss import Groups
-from .trend import Trend
 from .trips import Floats, Integers, Paths, Trips
 
 METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
@@ -84,9 +80,7 @@ class Shortlist:
 class Predictor:
     """Everything that training learns."""
 
-    counts: Counts
-    trend: Trend
-    places: Places
+    features: Features
     lstm: Lstm
     groups: Groups
     group_lstms: tuple[Lstm, ...]
@@ -94,13 +88,13 @@ class Predictor:
     candidate_count: int
     blend_weights: Floats
 
-    def probabilities(self, method: str, trips: Trips, allowed: Mask, clock: SiteClock) -> Floats:
+    def probabilities(self, method: str, trips: Trips, allowed: Mask) -> Floats:
         """Trips x shops. No trip may be empty."""
         match method:
             case "popularity":
-                return normalise(self.counts.popularity, allowed)
+                return normalise(self.features.counts.popularity, allowed)
             case "markov":
-                return normalise(self.counts.markov(trips.last_shops), allowed)
+                return normalise(self.features.counts.markov(trips.last_shops), allowed)
             case "lstm":
                 return normalise(self.lstm.next_shops(trips), allowed)
             case "group_lstm":
@@ -110,17 +104,15 @@ class Predictor:
                     routed_next_shops(models, trips, routes, allowed.shape[1]), allowed
                 )
         weights = self.blend_weights if method == "blend" else np.array([1, 0], np.float32)
-        return self.shortlist(trips, allowed, clock).probabilities(weights)
+        return self.shortlist(trips, allowed).probabilities(weights)
 
-    def shortlist(self, trips: Trips, allowed: Mask, clock: SiteClock) -> Shortlist:
-        by_lstm = self.probabilities("group_lstm", trips, allowed, clock)
-        proposal = 0.75 * by_lstm + 0.25 * self.probabilities("markov", trips, allowed, clock)
-        count = min(self.candidate_count, self.counts.shop_count)
+    def shortlist(self, trips: Trips, allowed: Mask) -> Shortlist:
+        by_lstm = self.probabilities("group_lstm", trips, allowed)
+        proposal = 0.75 * by_lstm + 0.25 * self.probabilities("markov", trips, allowed)
+        count = min(self.candidate_count, self.features.counts.shop_count)
         candidates = top_shops(proposal, count)
         opinions = np.empty((*candidates.shape, 2), np.float32)
-        for rows, _, values in Features(self.counts, self.trend, self.places, clock).blocks(
-            trips, candidates
-        ):
+        for rows, _, values in self.features.blocks(trips, candidates):
             opinions[rows, :, 0] = self.ranker.scores(values)
         opinions[:, :, 1] = np.log(np.take_along_axis(by_lstm, candidates, axis=1) + _TINY)
         return Shortlist(proposal, candidates, opinions)

@@ -44,10 +44,10 @@ def out_of_fold_examples(
     values = np.empty(0, np.float32)
     corrections = np.empty((len(moves), width), np.float32)
     for fold in np.array_split(np.arange(len(trips)), min(_FOLDS, len(trips))):
-        own = count_trips(trips.take(fold), shop_count, features.clock)
+        own = count_trips(trips.take(fold), shop_count)
         others = replace(
             features,
-            counts=features.counts.without(own),
+            counts=features.counts.plus(own, sign=-1),
             trend=Trend.before(trips, fold[0], shop_count),
         )
         places = np.flatnonzero(np.isin(trips.owners[moves], fold))

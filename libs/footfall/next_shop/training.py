@@ -20,7 +20,8 @@ from .lstm_training import Fit
 from .model import NextShopModel
 from .places import Places
 from .predictor import METHODS, Predictor, allowed_after, chunks
-from .ranker_training import feature_importance, out_of_fold_examples, train_ranker
+from .ranker import Ranker
+from .ranker_training import Examples, feature_importance, out_of_fold_examples, train_ranker
 from .scoring import Exam
 from .sequences import Sequences
 from .settings import NextShopSettings
@@ -53,41 +54,7 @@ def train_next_shop(
     The refit keeps the shop vectors, the exemplars, the blend and each LSTM's number of epochs.
     """
     with serial_blas():
-        return _train(_Trainer(sequences, groups, shops, clock, settings, seed))
-
-
-def _train(trainer: "_Trainer") -> Training:
-    sequences = trainer.sequences
-    train, validation = sequences.part("train"), sequences.part("validation")
-    shop_count = int(max(train.shops.max(), validation.shops.max())) + 1
-    first = trainer.fit(train, shop_count, validation)
-    exam = Exam.of(sequences, "validation")
-    predictor = replace(first.model.predictor, blend_weights=_fit_blend(first.model, exam))
-    evaluated = replace(first.model, predictor=predictor)
-    scores = {name: marks.scores() for name, marks in mark_methods(evaluated, exam).items()}
-    # Log loss tells methods apart on far fewer questions than accuracy does.
-    evaluated = replace(evaluated, method=min(METHODS, key=lambda name: scores[name]["log_loss"]))
-    curves = {
-        "lstm/training_loss": first.shared.training_losses,
-        "lstm/validation_loss": first.shared.validation_losses,
-        "ranker/training_loss": first.ranker_losses,
-    }
-    evaluation = evaluate(evaluated, sequences, scores, curves, first.importance)
-
-    _log.info("Refitting on all trips")
-    refitted = trainer.fit(sequences.trips, len(sequences.shop_ids), first).model
-    predictor = replace(refitted.predictor, blend_weights=predictor.blend_weights)
-    refitted = replace(refitted, predictor=predictor, method=evaluated.method)
-    return Training(refitted, evaluated, evaluation)
-
-
-@dataclass(frozen=True)
-class _Fitted:
-    model: NextShopModel
-    shared: Fit
-    group_epochs: list[int]
-    ranker_losses: list[float]
-    importance: dict[str, float]
+        return _Trainer(sequences, groups, shops, clock, settings, seed).train()
 
 
 @dataclass(frozen=True)
@@ -99,58 +66,89 @@ class _Trainer:
     settings: NextShopSettings
     seed: int
 
-    def fit(self, trips: Trips, shop_count: int, guide: Trips | _Fitted) -> _Fitted:
-        """The LSTMs stop early on the trips in `guide`, or train as long as they did in it."""
-        groups, clock, settings, seed = self.groups, self.clock, self.settings, self.seed
-        is_refit = isinstance(guide, _Fitted)
-        _log.info("Training the LSTM on %s trips", f"{len(trips):,}")
-        stop = guide.shared.epochs if isinstance(guide, _Fitted) else guide
-        shared = train_shared_lstm(trips, stop, shop_count, settings.lstm, seed)
-        _log.info("Tuning it for %d groups", len(groups))
-        stops = (
-            guide.group_epochs if isinstance(guide, _Fitted) else Routed.by_prefix(guide, groups)
-        )
-        routed = Routed.by_prefix(trips, groups)
-        tuned = train_group_lstms(shared, routed, stops, len(groups), settings.lstm, seed)
+    def train(self) -> Training:
+        sequences, groups = self.sequences, self.groups
+        train, validation = sequences.part("train"), sequences.part("validation")
+        shop_ids = sequences.shop_ids[: max(train.shops.max(), validation.shops.max()) + 1]
+        lstms = self._lstms(train, shop_ids, validation, Routed.by_prefix(validation, groups))
+        features, examples = self._examples(train, shop_ids)
+        ranker, ranker_losses = train_ranker(examples, self.settings.ranker, self.seed)
+        importance = feature_importance(ranker, examples)
+        del examples
 
-        _log.info("Training the ranker")
-        shop_ids = self.sequences.shop_ids[:shop_count]
-        counts = count_trips(trips, shop_count, clock)
+        _log.info("Scoring the methods")
+        exam = Exam.of(sequences, "validation")
+        predictor = self._predictor(features, lstms, ranker, _USUAL_BLEND)
+        predictor = replace(predictor, blend_weights=_fit_blend(predictor, exam))
+        model = self._model(predictor, "blend", shop_ids, train)
+        scores = {name: marks.scores() for name, marks in mark_methods(model, exam).items()}
+        # Log loss tells methods apart on far fewer questions than accuracy does.
+        model = replace(model, method=min(METHODS, key=lambda name: scores[name]["log_loss"]))
+        curves = {
+            "lstm/training_loss": lstms[0].training_losses,
+            "lstm/validation_loss": lstms[0].validation_losses,
+            "ranker/training_loss": ranker_losses,
+        }
+        evaluation = evaluate(model, sequences, scores, curves, importance)
+        return Training(self._refit(model, [fit.epochs for fit in lstms]), model, evaluation)
+
+    def _refit(self, model: NextShopModel, epochs: list[int]) -> NextShopModel:
+        trips, shop_ids = self.sequences.trips, self.sequences.shop_ids
+        lstms = self._lstms(trips, shop_ids, epochs[0], epochs[1:])
+        features, examples = self._examples(trips, shop_ids)
+        ranker, _ = train_ranker(examples, self.settings.ranker, self.seed)
+        predictor = self._predictor(features, lstms, ranker, model.predictor.blend_weights)
+        return self._model(predictor, model.method, shop_ids, trips)
+
+    def _lstms(
+        self, trips: Trips, shop_ids: pa.Array, stop: Trips | int, group_stop: Routed | list[int]
+    ) -> list[Fit]:
+        """The LSTM for all visitors, then each group's."""
+        groups, settings = self.groups, self.settings.lstm
+        _log.info("Training LSTMs for %d groups on %s trips", len(groups), f"{len(trips):,}")
+        shared = train_shared_lstm(trips, stop, len(shop_ids), settings, self.seed)
+        routed = Routed.by_prefix(trips, groups)
+        tuned = train_group_lstms(shared, routed, group_stop, len(groups), settings, self.seed)
+        return [shared, *tuned]
+
+    def _examples(self, trips: Trips, shop_ids: pa.Array) -> tuple[Features, Examples]:
+        _log.info("Training the ranker on %s trips", f"{len(trips):,}")
         features = Features(
-            counts,
-            Trend.before(trips, len(trips), shop_count),
+            count_trips(trips, len(shop_ids)),
+            Trend.before(trips, len(trips), len(shop_ids)),
             Places.of(self.shops, shop_ids),
-            clock,
         )
-        examples = out_of_fold_examples(trips, features, settings.ranker, seed)
-        ranker, losses = train_ranker(examples, settings.ranker, seed)
-        predictor = Predictor(
-            counts,
-            features.trend,
-            features.places,
-            shared.network.export(),
-            groups,
-            tuple(fit.network.export() for fit in tuned),
-            ranker,
-            settings.ranker.candidates,
-            _USUAL_BLEND,
+        return features, out_of_fold_examples(trips, features, self.settings.ranker, self.seed)
+
+    def _predictor(
+        self, features: Features, lstms: list[Fit], ranker: Ranker, blend_weights: Floats
+    ) -> Predictor:
+        shared, *tuned = (fit.network.export() for fit in lstms)
+        candidates = self.settings.ranker.candidates
+        return Predictor(
+            features, shared, self.groups, tuple(tuned), ranker, candidates, blend_weights
         )
+
+    def _model(
+        self, predictor: Predictor, method: str, shop_ids: pa.Array, trips: Trips
+    ) -> NextShopModel:
         periods = self.shops.select(["shop_id", "valid_from", "valid_to"])
         periods = periods.filter(pc.is_in(periods["shop_id"], shop_ids))
-        last_day_number = int(clock.day_numbers(trips.arrived_us.max(keepdims=True))[0])
-        model = NextShopModel(predictor, "blend", shop_ids, periods, clock, last_day_number)
-        importance = {} if is_refit else feature_importance(ranker, examples)
-        return _Fitted(model, shared, [fit.epochs for fit in tuned], losses, importance)
+        last_day_number = int(self.clock.day_numbers(trips.arrived_us.max(keepdims=True))[0])
+        return NextShopModel(predictor, method, shop_ids, periods, self.clock, last_day_number)
 
 
-def _fit_blend(model: NextShopModel, exam: Exam) -> Floats:
+def _fit_blend(predictor: Predictor, exam: Exam) -> Floats:
     """The opinions' weights of least log loss, held near the usual by a prior when data is thin."""
-    prefixes, shop_count = exam.sequences.trips.prefixes(exam.moves), len(model.shop_ids)
+    prefixes, shop_count = (
+        exam.sequences.trips.prefixes(exam.moves),
+        predictor.features.counts.shop_count,
+    )
     parts = []
     for rows in chunks(prefixes, shop_count):
         trips = prefixes.take(rows)
         allowed = allowed_after(trips, np.ones((len(rows), shop_count), np.bool_))
-        shortlist = model.predictor.shortlist(trips, allowed, model.clock)
+        shortlist = predictor.shortlist(trips, allowed)
         is_barred = ~np.take_along_axis(allowed, shortlist.candidates, axis=1)
         is_true = shortlist.candidates == exam.true_shops[rows, None]
         parts.append((shortlist.opinions, np.where(is_barred, -np.inf, 0), is_true))

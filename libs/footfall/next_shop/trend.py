@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from .counts import Tally
+from .counts import key_of
+from .tally import Tally
 from .trips import Floats, Paths
 
 _HALF_LIFE_SHARES = np.array([[0.04], [0.15]])
@@ -27,10 +28,10 @@ class Trend:
         """
         past = Paths(trips.offsets[: now + 1], trips.shops[: trips.offsets[now]])
         weights = 0.5 ** ((now - past.owners) / len(trips) / _HALF_LIFE_SHARES)
-        origins, targets = past.shops[past.moves].astype(np.int64), past.shops[past.moves + 1]
+        origins, targets = past.shops[past.moves], past.shops[past.moves + 1]
         of_moves = weights[-1, past.moves]
         return cls(
             np.array([np.bincount(past.shops, row, shop_count) for row in weights], np.float32),
             np.bincount(origins, of_moves, shop_count).astype(np.float32),
-            Tally.of(shop_count**2, (origins * shop_count + targets, of_moves)),
+            Tally.of(shop_count**2, (key_of(shop_count, origins, targets), of_moves)),
         )
