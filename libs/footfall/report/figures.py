@@ -1,6 +1,7 @@
 """The few kinds of figure that the page can draw. They hold plain text, which the page escapes."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -136,14 +137,15 @@ def count_bar(label: str, count: int, total: int, is_shown: bool = True, tone: s
     )
 
 
-_SPELLINGS = {"wifi": "Wi-Fi", "tfidf": "TF-IDF", "knn": "kNN", "markov": "Markov"} | {
+_SPELLINGS = {"wifi": "Wi-Fi", "tfidf": "TF-IDF", "knn": "kNN", "markov": "Markov", "db": "dB"} | {
     word.lower(): word for word in ("AP", "GPS", "LSTM", "RSSI", "XGBoost", "LightGBM")
 }
 
 
 def in_words(name: str) -> str:
     """One of our own names, such as `group_lstm`, for people."""
-    words = " ".join(_SPELLINGS.get(word, word) for word in name.replace("/", ":_").split("_"))
+    words = re.sub(r"[a-z]+", lambda word: _SPELLINGS.get(word[0], word[0]), name)
+    words = words.replace("_", " ").replace("/", ": ")
     return words if words.startswith("kNN") else words[:1].upper() + words[1:]
 
 

@@ -6,6 +6,11 @@ from ..trajectories.histograms import BIN_TOPS
 from .content import ReportContent
 from .figures import Bars, Chapter, Facts, Figure, count_bar, in_words
 
+_MATCHES = {
+    "inside": "Stays inside a shop",
+    "nearest": "Stays near a shop",
+    "unmatched": "Stays far from any shop",
+}
 _HISTOGRAMS = {
     "sampling_interval_s": ("Sampling intervals", "Seconds", "Intervals"),
     "track_points": ("Track lengths", "Points", "Tracks"),
@@ -27,7 +32,9 @@ def _outcomes(stage: str, counts: Mapping[str, int]) -> Bars:
     for outcome, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         is_loss = outcome.startswith(("dropped", "rejected", "unmatched"))
         label = in_words(outcome.replace("_", ":_", 1) if is_loss else outcome)
-        rows.append(count_bar(label, count, total, tone="muted" if is_loss else ""))
+        rows.append(
+            count_bar(_MATCHES.get(outcome, label), count, total, tone="muted" if is_loss else "")
+        )
     return Bars(f"Rows at the {stage.replace('_', ' ')} stage", ("Outcome", "Rows", "Share"), rows)
 
 

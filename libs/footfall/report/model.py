@@ -25,7 +25,7 @@ def learning_chapter(evaluation: Evaluation) -> Chapter:
         figures += _importance(evaluation.tables["importance"])
     if "coverage" in evaluation.tables and has_enough_visitors(evaluation):
         figures.append(_coverage(evaluation.tables["coverage"]))
-    return Chapter("Learning", "How the loss fell in training, and what the model uses.", figures)
+    return Chapter("Learning", "The learning curves, and what the model relies on.", figures)
 
 
 def accuracy_chapter(evaluation: Evaluation, names: ShopNames) -> Chapter:
@@ -40,16 +40,16 @@ def accuracy_chapter(evaluation: Evaluation, names: ShopNames) -> Chapter:
 
 
 def _curves(curves: Mapping[str, Sequence[float]]) -> list[Lines]:
-    """One figure for the curves whose names start alike, as `lstm/...` do."""
+    """One figure for the curves whose names differ only after the last slash."""
     lines = defaultdict(list)
     for name, values in curves.items():
-        subject, _, label = name.partition("/")
+        subject, _, label = name.rpartition("/")
         points = [(step, value) for step, value in enumerate(values, 1) if math.isfinite(value)]
         thinned = points[: -1 : len(points) // _MOST_CURVE_POINTS + 1] + points[-1:]
         if points:
-            lines[subject].append(Line(in_words(label.replace("/", "_") or subject), thinned))
+            lines[subject].append(Line(in_words(label), thinned))
     return [
-        Lines(f"Learning curves: {in_words(subject)}", "Epoch or round", "Loss", its_lines)
+        Lines(in_words(subject) or "Learning curves", "Epoch or round", "Loss", its_lines)
         for subject, its_lines in lines.items()
     ]
 
@@ -88,7 +88,7 @@ def _slices(cases: pd.DataFrame, column: str) -> Bars:
             rows.append(accuracy_bar(label, hits, units, f"{len(part):,}"))
     note = ""
     if column == "by_prefix_length":
-        note = "The visits so far. A tenth row also holds all longer trips."
+        note = "The number of visits so far. 10 stands for 10 or more."
     elif len(rows) > _TOP and not pd.api.types.is_numeric_dtype(cases[column]):
         rows.sort(key=lambda row: math.inf if row.value is None else row.value)
         note = "The least accurate first."
@@ -97,20 +97,23 @@ def _slices(cases: pd.DataFrame, column: str) -> Bars:
 
 
 def _confusions(cases: pd.DataFrame, names: ShopNames) -> Bars:
-    pairs = cases[~cases["is_right"]].groupby(["shop_id", "top_shop_id"], observed=True)["unit"]
-    pairs = pairs.agg(["size", "nunique"])
-    top = pairs[pairs["nunique"] >= MIN_VISITORS].nlargest(_TOP, "size")
-    asked = cases["shop_id"].value_counts()
-    rows = [
-        Bar(
-            f"{names[true]} taken for {names[said]}",
-            count,
-            (f"{count:,}", f"{count / asked[true]:.0%}"),
-        )
-        for (true, said), count, _ in top.itertuples()
-    ]
-    note = "The share is of the questions whose right answer is the first shop."
-    return Bars("Most-confused shops", ("Mistake", "Times", "Share"), rows, note if rows else "")
+    wrong, asked = cases[~cases["is_right"]], cases["shop_id"].value_counts()
+    pairs = _commonest(wrong, ["shop_id", "top_shop_id"]).reset_index().drop_duplicates("shop_id")
+    taken_for = dict(zip(pairs["shop_id"], pairs["top_shop_id"], strict=True))
+    rows = []
+    for shop_id, count in _commonest(wrong, ["shop_id"]).head(_TOP).items():
+        rival = f", often taken for {names[taken_for[shop_id]]}" if shop_id in taken_for else ""
+        cells = f"{count:,}", f"{count / asked[shop_id]:.0%}"
+        rows.append(Bar(names[shop_id] + rival, count, cells))
+    note = "The share is of the questions whose right answer is that shop." if rows else ""
+    return Bars("Most-confused shops", ("Right answer", "Missed", "Share"), rows, note)
+
+
+def _commonest(cases: pd.DataFrame, keys: list[str]) -> pd.Series:
+    """Counts, greatest first, of the `keys` that enough visitors share."""
+    totals = cases.groupby(keys, observed=True)["unit"].agg(["size", "nunique"])
+    counts = totals.loc[totals["nunique"] >= MIN_VISITORS, "size"]
+    return counts.sort_values(ascending=False, kind="stable")
 
 
 def _calibration(cases: pd.DataFrame) -> Lines:

@@ -41,7 +41,9 @@ def accuracy_bar(
     label: str, hits: np.ndarray, units: np.ndarray, *cells: str, tone: str = ""
 ) -> Bar:
     found = mean_interval(hits, units)
-    interval = Interval(found.mean, max(found.low, 0.0), min(found.high, 1.0))
+    # Where all visitors fare alike the spread is zero, and the rule of three bounds it instead.
+    margin = 3 / len(np.unique(units)) if math.isclose(found.low, found.high) else 0.0
+    interval = Interval(found.mean, max(found.low - margin, 0.0), min(found.high + margin, 1.0))
     texts = f"{interval.mean:.1%}", f"{interval.low:.1%} to {interval.high:.1%}"
     return Bar(label, interval.mean, (*texts, *cells), interval, tone)
 

@@ -95,7 +95,7 @@ def groups_chapter(groups: pd.DataFrame, names: ShopNames, shops: pa.Table) -> C
             continue
         categories = category_of.reindex(group.typical_shops).value_counts()
         if len(categories) and 2 * categories.iloc[0] > len(group.typical_shops):
-            title += f": drawn to {categories.index[0]}"
+            title += f": mostly {categories.index[0]} shops"
         share = group.trips / groups["trips"].sum()
         facts = [
             ("Size", f"{group.trips:,} trips ({share:.0%}) by {group.visitors:,} visitors"),

@@ -84,5 +84,13 @@ def walk(mall: Mall, stops: Stops, random: np.random.Generator) -> Paths:
     ended_s = axis_s[is_exit, -1]
     began_s = np.append(0.0, ended_s)[:-1]
     arrived_s, left_s = (axis_s[~is_exit, way] - began_s[stops.person] for way in (_DOOR_IN, -1))
-    waypoints = (column.ravel() for column in (axis_s, way_x_m, way_y_m, way_floor))
-    return Paths(*waypoints, began_s, ended_s - began_s, arrived_s, left_s)
+    return Paths(
+        np.append(0.0, axis_s),
+        np.append(0.0, way_x_m),
+        np.append(_ENTRANCE_Y_M, way_y_m),
+        np.append(1.0, way_floor),
+        began_s,
+        ended_s - began_s,
+        arrived_s,
+        left_s,
+    )

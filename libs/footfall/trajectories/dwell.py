@@ -114,6 +114,16 @@ def _settle_edges(
     point_counts: np.ndarray,
 ) -> int:
     """Make each candidate begin and end on a point within its radius, and keep the true stays."""
+    # All shrink before any grows, so that each can take the points that its neighbour gave up.
+    for stay in range(len(first_rows)):
+        first, last = first_rows[stay], last_rows[stay]
+        centre = centres_x[stay], centres_y[stay], floor[first]
+        while first < last and not _is_within(x, y, floor, first, centre, radius_m):
+            first += 1
+        while first < last and not _is_within(x, y, floor, last, centre, radius_m):
+            last -= 1
+        first_rows[stay], last_rows[stay] = first, last
+
     found = taken = 0
     for stay in range(len(first_rows)):
         first, last = first_rows[stay], last_rows[stay]
@@ -124,10 +134,6 @@ def _settle_edges(
             high = first_rows[stay + 1]
         centre = centre_x, centre_y, floor[first]
 
-        while first < last and not _is_within(x, y, floor, first, centre, radius_m):
-            first += 1
-        while first < last and not _is_within(x, y, floor, last, centre, radius_m):
-            last -= 1
         while first > low and time_us[first] - time_us[first - 1] <= window_us:
             if not _is_within(x, y, floor, first - 1, centre, radius_m):
                 break

@@ -1,0 +1,72 @@
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from footfall.simulate.day import CLOCK, CROWDS, TRUE_VISITS, Crowd, simulate_day
+from footfall.simulate.mall import build_mall
+from footfall.simulate.plan import shops_table
+from footfall.tables import POINTS
+from footfall.trajectories.detection import detect_stays
+from footfall.trajectories.settings import CleaningSettings, StaySettings
+
+DAY = date(2018, 1, 3)
+MALL = build_mall("paper", 0)
+
+
+@pytest.fixture(scope="module")
+def tenth():
+    """A tenth of a day at the paper's scale."""
+    visitors = CROWDS["paper"].times(0.1)
+    crowd = Crowd(visitors.shoppers, visitors.strollers, visitors.passers_by, 2, 1)
+    return simulate_day(MALL, DAY, crowd, 0)
+
+
+def test_the_feed_has_the_papers_statistics(tenth):
+    detection = detect_stays(tenth.points, CLOCK, CleaningSettings(), StaySettings())
+    intervals, lengths = (
+        np.array(counts) / sum(counts) for counts in detection.histograms.values()
+    )
+    assert intervals[0] == pytest.approx(0.073, abs=0.003)
+    assert intervals[1:6].sum() == pytest.approx(0.825, abs=0.03)
+    assert lengths[:3].sum() == pytest.approx(0.97, abs=0.01)
+    assert len(tenth.points) * 150 == pytest.approx(129e6, rel=0.1)
+    unused = [name for name, count in detection.counts.items() if not count]
+    assert unused == ["dropped_invalid", "dropped_excluded"]
+
+
+def test_points_are_in_order_and_of_their_day(tenth):
+    assert (tenth.points.schema, tenth.visits.schema) == (POINTS, TRUE_VISITS)
+    times = tenth.points["time"].to_pandas().dt.tz_convert(CLOCK.timezone)
+    assert times.is_monotonic_increasing
+    assert times.iloc[0].date() == times.iloc[-1].date() == DAY
+
+
+def test_during_a_true_visit_the_phone_is_at_that_shop(tenth):
+    visits = tenth.visits.to_pandas().merge(shops_table(MALL).to_pandas(), on="shop_id")
+    assert set(visits["device_kind"]) == {"phone", "slow_phone", "rotating_phone"}
+    visits, rows = visits.sort_values("arrived_at"), tenth.points.to_pandas()
+    rows = pd.merge_asof(rows, visits, left_on="time", right_on="arrived_at", by="user_id")
+    rows = rows[rows["time"] <= rows["left_at"]]
+    assert (rows["floor_x"] == rows["floor_y"]).mean() > 0.98
+    assert np.hypot(rows["x_x"] - rows["x_y"], rows["y_x"] - rows["y_y"]).median() < 4
+
+
+def test_the_mean_error_is_three_metres():
+    rows = simulate_day(MALL, DAY, Crowd(0, fixed_devices=3), 0).points.to_pandas()
+    errors = rows[["x", "y"]] - rows.groupby("user_id")[["x", "y"]].transform("median")
+    metres = np.hypot(errors["x"], errors["y"])
+    assert metres[metres < 15].mean() == pytest.approx(3.0, abs=0.1)
+
+
+def test_the_seed_and_the_date_decide_everything():
+    def points(day, seed):
+        return simulate_day(MALL, day, Crowd(3, 2, 10), seed).points
+
+    assert points(DAY, 1) == points(DAY, 1)
+    assert points(DAY, 1) not in (points(DAY, 2), points(date(2018, 1, 4), 1))
+
+
+def test_an_empty_mall():
+    assert tuple(map(len, simulate_day(MALL, DAY, Crowd(0), 0))) == (0, 0)
