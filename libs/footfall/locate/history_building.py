@@ -37,7 +37,7 @@ def build_history(
     # One stream each, so that changing one part's settings leaves the others as they were.
     randoms = np.random.default_rng(seed).spawn(4)
     return MallHistory(
-        shop_ids=shop_ids,
+        shop_ids=np.array(shop_ids.tolist()),  # no wider than these ids need
         ap_names=np.array(ap_names.to_pylist(), np.str_),
         top_layer=fit_top_layer(*wifi, settings.top_layer, randoms[0]),
         ap_statistics=ApStatistics.of(*wifi),

@@ -17,7 +17,8 @@ def find_stable_aps(payments: Observations, shop: Integers, settings: StableApSe
         return is_stable
 
     scores = chi_square(scans.ap, shop[rows], shop[scans.lengths > 0], ap_count)
-    cut = np.quantile(scores[is_stable], 1 - settings.chi_square_share, method="lower")
+    kept_count = max(round(settings.chi_square_share * is_stable.sum()), 1)
+    cut = np.sort(scores[is_stable])[-kept_count]
     peak_dbm = np.full(ap_count, -np.inf, np.float32)
     np.maximum.at(peak_dbm, scans.ap, scans.rssi_dbm)
     is_stable &= (scores >= cut) & (peak_dbm >= settings.min_peak_dbm)

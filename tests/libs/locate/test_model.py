@@ -1,0 +1,163 @@
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from footfall.errors import FootfallError
+from footfall.locate.model import SHOP_COLUMNS, LocateModel
+from footfall.tables import LOCATE_PREDICTIONS
+from support.payments import KEY, NOON, replaced, scans_of, shops_of, simulated_training, wifi
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    simulated_training().evaluated.save(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(folder):
+    return LocateModel.load(folder)
+
+
+@pytest.fixture(scope="module")
+def queries():
+    return simulated_training().evaluation.queries
+
+
+def with_shops(model, *shops):
+    return replace(model, shops=shops_of(shops).select(SHOP_COLUMNS))
+
+
+def test_the_saved_model_answers_as_the_evaluation_did(model, queries):
+    cases = simulated_training().evaluation.cases.set_index("key")
+    for method in model.recipes:
+        answers = model.predict(queries, 100, KEY, method).to_pandas()
+        right = answers[answers.shop_id == cases.shop_id[answers.row_id].to_numpy()]
+        ranks = right.set_index("row_id")["rank"].reindex(cases.index, fill_value=0)
+        assert ranks.tolist() == cases[f"rank_{method}"].tolist()
+    top = model.predict(queries, 1, KEY).to_pandas()
+    assert top.shop_id.tolist() == cases.top_shop_id.tolist()
+    assert top.probability.tolist() == pytest.approx(cases.top_probability.tolist(), rel=1e-9)
+
+
+@pytest.mark.parametrize("method", ["ranker", "stack"])
+def test_a_row_alone_gets_the_answer_that_it_gets_in_any_batch(model, queries, method):
+    batch = queries.take(np.random.default_rng(0).integers(len(queries), size=2500))
+    together = model.predict(batch, 3, KEY, method)
+    assert together.schema == LOCATE_PREDICTIONS
+    assert together["row_id"].to_pylist() == np.repeat(batch["row_id"], 3).tolist()
+    alone = [model.predict(batch[row : row + 1], 3, KEY, method) for row in range(2440, 2500)]
+    alone, together = pa.concat_tables(alone).to_pandas(), together[-180:].to_pandas()
+    pd.testing.assert_frame_equal(alone, together, rtol=1e-9)
+
+
+def test_no_rows_give_no_answers(model, queries):
+    assert model.predict(queries[:0], 3, KEY) == LOCATE_PREDICTIONS.empty_table()
+
+
+def test_a_row_with_anything_missing_gets_an_answer(model, queries):
+    whole = queries.to_pylist()[0]
+    no_fix = {"longitude": None, "latitude": None}
+    changes = [{"wifi_infos": None}, no_fix, {"user_id": None}, {"user_id": "new"}]
+    changes += [{"wifi_infos": wifi("unseen")}, {"wifi_infos": wifi("unseen")} | no_fix]
+    answers = model.predict(scans_of([whole | change for change in changes]), 5, KEY).to_pandas()
+    assert answers.groupby("row_id").is_fallback.all().tolist() == [False] * 5 + [True]
+    assert answers.groupby("row_id").probability.sum().between(0.1, 1).all()
+
+
+def test_an_unknown_mall_is_found_by_wifi_then_by_fix_and_marked(model, queries):
+    nothing = [None] * len(queries)
+    named = model.predict(queries, 1, KEY)
+    for mall_id in (None, "", "elsewhere"):
+        found = model.predict(replaced(queries, mall_id=[mall_id] * len(queries)), 1, KEY)
+        assert found["shop_id"] == named["shop_id"]
+        assert all(found["is_fallback"].to_pylist())
+    by_fix = model.predict(replaced(queries, mall_id=nothing, wifi_infos=nothing), 1, KEY)
+    is_second = np.array([shop_id.startswith("s_2_") for shop_id in by_fix["shop_id"].to_pylist()])
+    assert (is_second == (queries["mall_id"].to_numpy() == "m_2")).mean() > 0.98
+    assert model.predict(scans_of([{}]), 1, KEY)["shop_id"][0].as_py().startswith("s_0")
+
+
+def test_a_one_mall_site_may_leave_the_mall_out(model, queries):
+    model = replace(with_shops(model), mall_files={"m_1": model.mall_files["m_1"]})
+    rows = [queries.to_pylist()[0] | {"mall_id": mall_id} for mall_id in ("m_1", None, "other")]
+    answers = model.predict(scans_of(rows), 1, KEY)
+    assert len(answers["shop_id"].unique()) == 1
+    assert answers["is_fallback"].to_pylist() == [False, False, True]
+
+
+def test_a_listed_mall_with_no_payments_answers_with_its_own_shops(model):
+    shops = [{"shop_id": shop_id, "mall_id": "quiet"} for shop_id in "abc"]
+    model = with_shops(model, shops[0] | {"valid_to": date(2017, 1, 1)}, *shops[1:])
+    answers = model.predict(scans_of([{"mall_id": "quiet"}]), 5, KEY).drop_columns("row_id")
+    assert [tuple(row.values()) for row in answers.to_pylist()] == [
+        (1, "b", 0.5, True),
+        (2, "c", 0.5, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("last_open_day", "asked_day", "is_open"), [(6, 6, True), (6, 7, False), (4, 2, False)]
+)
+def test_a_closed_shop_is_never_predicted(model, queries, last_open_day, asked_day, is_open):
+    row = queries.to_pylist()[0] | {"time_stamp": NOON + timedelta(days=asked_day - 1)}
+    shop_id = model.predict(scans_of([row]), 1, KEY)["shop_id"][0].as_py()
+    model = with_shops(model, {"shop_id": shop_id, "valid_to": date(2018, 1, last_open_day)})
+    answers = model.predict(scans_of([row]), 100, KEY)["shop_id"].to_pylist()
+    assert len(answers) >= 10
+    assert (shop_id in answers) == is_open
+
+
+def test_when_every_known_shop_has_closed_the_new_ones_answer(model, queries):
+    closed = [
+        {"shop_id": shop_id, "mall_id": "m_1", "valid_to": date(2017, 1, 1)}
+        for shop_id in model.history("m_1").shop_ids.tolist()
+    ]
+    assert not with_shops(model, *closed).predict(queries[:1], 3, KEY)
+    model = with_shops(model, *closed, {"shop_id": "new", "mall_id": "m_1"})
+    assert model.predict(queries[:1], 3, KEY)["shop_id"].to_pylist() == ["new"]
+
+
+def test_without_the_right_key_every_user_is_unseen(model, queries):
+    strangers = model.predict(replaced(queries, user_id=[None] * len(queries)), 3, KEY)
+    assert model.predict(queries, 3, None) == strangers
+    assert model.predict(queries, 3, b"wrong" * 30) == strangers
+    assert model.predict(queries, 3, KEY) != strangers
+
+
+def test_the_files_hold_no_user_id(folder):
+    for path in folder.iterdir():
+        for encoding in ("utf-8", "utf-32-le"):
+            assert "u_100".encode(encoding) not in path.read_bytes()
+
+
+def test_a_loaded_model_outlives_its_folder(folder, queries, tmp_path):
+    model = LocateModel.load(shutil.copytree(folder, tmp_path / "copy"))
+    shutil.rmtree(tmp_path / "copy")
+    assert len(model.predict(queries, 1, KEY)) == len(queries)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "locate.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(FootfallError, match="format version 99"):
+        LocateModel.load(tmp_path)
+
+
+def test_a_method_that_was_not_kept_names_the_setting(queries):
+    with pytest.raises(FootfallError, match="keep_all_methods"):
+        simulated_training().refitted.predict(queries, 1, KEY, "knn")
+
+
+def test_the_model_imports_no_training_library():
+    heavy = {"sklearn", "xgboost", "lightgbm", "torch", "pyspark"}
+    code = f"import sys, footfall.locate.model; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -1,0 +1,138 @@
+import pickle
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from mlflow.utils.validation import _validate_metric_name
+
+from footfall.locate.arrays import pack
+from footfall.locate.learners import LEARNERS, fit_learner
+from footfall.locate.methods import right_ranks
+from footfall.locate.preparation import prepare
+from footfall.locate.scoring import metric_name
+from footfall.locate.training import first_lesson, train, train_locate
+from support.payments import (
+    KEY,
+    NOON,
+    payments_of,
+    replaced,
+    scans_of,
+    shops_of,
+    simulated_payments,
+    simulated_training,
+    site_of,
+    wifi,
+)
+
+METHODS = ("knn", "random_forest", "xgboost", "lightgbm", "ensemble", "stack", "ranker")
+SCORES = ("accuracy_at_1", "accuracy_at_3", "auc", "coverage", "calibration_error")
+
+
+def test_every_method_is_reported_and_the_best_on_validation_is_chosen():
+    evaluation = simulated_training().evaluation
+    metrics = evaluation.metrics
+    prefixes = [f"{part}/{method}" for part in ("validation", "test") for method in METHODS]
+    prefixes += ["mall/m_1", "mall/m_2", "signal/with_wifi", "signal/without_wifi"]
+    assert {f"{prefix}/{score}" for prefix in prefixes for score in SCORES} <= set(metrics)
+    assert evaluation.chosen == min(METHODS, key=lambda m: metrics[f"validation/{m}/log_loss"])
+    assert metrics[f"test/{evaluation.chosen}/accuracy_at_1"] > 0.9
+    assert metrics[f"test/{evaluation.chosen}/calibration_error"] < 0.06
+    assert 0.7 < metrics["test/knn/accuracy_at_1"] < metrics["test/stack/accuracy_at_1"]
+    assert evaluation.tables["importance"].share.sum() == pytest.approx(1)
+    assert metrics["coverage/union"] == metrics["test/knn/coverage"] > metrics["coverage/connected"]
+    assert evaluation.trained_until < evaluation.cases.time.min()
+
+
+def test_the_refitted_history_takes_in_the_newest_day():
+    training = simulated_training()
+    remembered = [
+        sum(model.history(mall_id).popularity.payments.sum() for mall_id in model.mall_files)
+        for model in (training.evaluated, training.refitted)
+    ]
+    assert remembered == [1000, 1200]
+
+
+@pytest.mark.parametrize(("days", "kind"), [(6, "dates"), (1, "sessions")])
+def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
+    payments, shops = simulated_payments(days, 2400 // days)
+    payments = payments.filter(payments["mall_id"].to_numpy() == "m_1")
+    labels = np.random.default_rng(0).permutation(payments["shop_id"].to_numpy())
+    site, ceiling = site_of(shops), pd.Series(labels).value_counts(normalize=True).max() + 0.05
+    prepared = prepare(replaced(payments, shop_id=labels), site, KEY, {})
+    assert prepared.kind == kind
+    metrics = train(prepared, site).evaluation.metrics
+    assert max(metrics[f"test/{method}/accuracy_at_1"] for method in METHODS) < ceiling
+
+    # A row in its own history would be found by some feature, or by a model of them all.
+    training = prepared.examples("training")
+    ranker = fit_learner("ranker", first_lesson(prepared, site)).learner
+    features = training.pairs.features
+    for scores in [ranker.scores(features), *features.T, *-features.T]:
+        assert (right_ranks(scores, training) == 1).mean() < ceiling
+
+
+def test_the_test_rows_inform_nothing_in_the_evaluated_model():
+    payments, shops = simulated_payments()
+    labels = payments["shop_id"].to_pylist()
+    payments = replaced(payments, shop_id=labels[:1000] + labels[:200])
+    first, second = (
+        simulated_training().evaluated,
+        train_locate(payments, site_of(shops), KEY).evaluated,
+    )
+    assert (first.method, first.recipes) == (second.method, second.recipes)
+    assert all(pack(first.learners[name]) == pack(second.learners[name]) for name in LEARNERS)
+    assert all(read() == second.mall_files[mall]() for mall, read in first.mall_files.items())
+
+
+def test_results_depend_on_neither_row_order_nor_key_nor_where_tasks_run():
+    def map_elsewhere(task, items, label):
+        sent = pickle.loads(pickle.dumps(task))
+        return [pickle.loads(pickle.dumps(sent(item))) for item in reversed(items)][::-1]
+
+    payments, shops = simulated_payments()
+    shuffled, site = payments.take(np.random.default_rng(0).permutation(1200)), site_of(shops[::-1])
+    evaluation = train(prepare(shuffled, site, b"another", {}), site, map_elsewhere).evaluation
+    assert evaluation.metrics == simulated_training().evaluation.metrics
+
+
+def test_odd_malls_do_not_fail_the_others():
+    def mall(mall_id, shop_ids, days):
+        return [
+            {"mall_id": mall_id, "shop_id": shop_id, "wifi_infos": wifi(f"ap of {shop_id}")}
+            | {"time_stamp": NOON + timedelta(days=day)}
+            for shop_id in shop_ids
+            for day in days
+        ]
+
+    odd = mall("一 shop/../", ["only"], range(6)) + mall("dozen", "ab", range(6))
+    odd += mall("new", "cd", [5]) + mall("gone", "e", [0])
+    payments, shops = simulated_payments()
+    training = train_locate(pa.concat_tables([payments, payments_of(odd)]), site_of(shops), KEY)
+    answers = training.refitted.predict(scans_of(odd), 1, KEY)
+    assert answers["shop_id"].to_pylist() == [row["shop_id"] for row in odd]
+    assert training.evaluation.metrics["mall/m_1/accuracy_at_1"] > 0.9
+    for name, value in training.evaluation.metrics.items():
+        _validate_metric_name(name)
+        assert np.isfinite(value)
+
+
+@pytest.mark.parametrize(("shop_ids", "count"), [("a", 12), ("ab", 12), ("abc", 30), ("a", 200)])
+@pytest.mark.parametrize("has_wifi", [True, False])
+def test_a_very_small_site_trains(shop_ids, count, has_wifi):
+    rows = [
+        {"shop_id": shop_id, "wifi_infos": wifi(shop_id, "all") if has_wifi else None}
+        for shop_id in (shop_ids * count)[:count]
+    ]
+    site = site_of(shops_of(), bottom_layer={"keep_all_methods": True, "max_rounds": 10})
+    model = train_locate(payments_of(rows), site, KEY).refitted
+    for method in METHODS:
+        (answer,) = model.predict(scans_of(rows[-1:]), 1, KEY, method).to_pylist()
+        assert 0 < answer["probability"] <= 1
+    if has_wifi:
+        assert model.predict(scans_of(rows), 1, KEY)["shop_id"] == payments_of(rows)["shop_id"]
+
+
+def test_malls_whose_ids_differ_keep_different_metrics():
+    assert len({metric_name(mall_id) for mall_id in ("a b", "a/b", "a_b", "万达", "恒隆", "")}) == 6
