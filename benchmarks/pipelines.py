@@ -102,7 +102,7 @@ def locate(quick: bool) -> Iterator[Row]:
     site = Site(quick)
     timing = footfall("run", "locate", "--config", site.configure("locate"))
     count = ds.dataset(site.folder / "locate/demo/payments").count_rows()
-    scores = [line.split() for line in timing.output.splitlines() if "(registered)" in line][0]
+    scores = next(line.split() for line in timing.output.splitlines() if "(registered)" in line)
     note = f"{scores[0]}, accuracy {scores[2]}; "
     yield row(f"{count:,} payments to a registered locate model", timing, note)
 

@@ -31,7 +31,12 @@ def run(run: Run) -> None:
         }
         for day in sorted(manifests)
     ]
-    run.lake.publish(run.work_table("window"), run.as_of, pa.Table.from_pylist(days, WINDOW))
+    before = run.lake.manifest(run.work_table("window"), run.as_of)
+    after = run.lake.publish(
+        run.work_table("window"), run.as_of, pa.Table.from_pylist(days, WINDOW)
+    )
+    if chosen and before != after:
+        run.notes.append(f"{rows:,} {run.training_table} from {min(chosen)} to {max(chosen)}")
 
     for day, reason in reasons.items():
         if day > min(chosen, default=date.min):

@@ -128,7 +128,16 @@ def test_each_champion_loads_in_an_environment_of_its_own_requirements(
             execute(python, "-m", "pip", "install", "--no-compile", *needed)
         installed = needed
         execute(
-            python, "-c", script, uri, source, cwd=tmp_path, PATH="/nowhere", JAVA_HOME="", **store
+            python,
+            "-c",
+            script,
+            uri,
+            source,
+            cwd=tmp_path,
+            PATH="/nowhere",
+            PYTHONPATH="",
+            JAVA_HOME="",
+            **store,
         )
         assert_same(pd.read_parquet(tmp_path / "answers.parquet"), expected)
 

@@ -141,7 +141,7 @@ def test_a_bad_file_stops_the_run_and_spares_the_others(site):
     assert VISITOR not in str(error.value)
     assert len(site.table("rejects")) == 600
     bad.unlink()
-    assert site.run("window") == ["visits", "traffic"]
+    assert site.run("window") == ["visits", "traffic", "window"]
     assert rows_by_day(site) == [600] * 5
 
 
