@@ -24,8 +24,8 @@ from footfall.trajectories.matching import match_shops
 from footfall.trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
 
 CLEANING, STAYS = CleaningSettings(), StaySettings()
-# The window over the mean interval between a shopper's points, which is 4.5 s.
-PAPER_MIN_POINTS = 93
+# The window over the mean interval between a shopper's points, which is 3.8 s.
+PAPER_MIN_POINTS = 110
 UNTUNED_SEEDS = (101, 102, 103)
 METRES_PER_DEGREE = 111_195
 
@@ -33,7 +33,7 @@ Row = dict[str, Any]
 
 
 def measure(quick: bool) -> list[Row]:
-    """CPU time on one core. footfall's includes grouping, sorting and cleaning, but no compiling."""
+    """CPU time on one core. footfall's includes grouping, sorting and cleaning, not compiling."""
     mall = build_mall("paper", 0)
     _stay_count(simulate_day(mall, LAST_DAY, Crowd(2), 0).points)
     rows = []
@@ -54,7 +54,7 @@ def measure(quick: bool) -> list[Row]:
                 "ratio": peer_s / ours_s,
                 "unit": "points/s",
                 "note": f"the same {len(points):,} points of shoppers; {our_stays:,} stays, and "
-                f"{peer_stays:,} by the peer; the best of three runs for footfall",
+                f"{peer_stays:,} by the peer, which cleans nothing; the best of three runs for footfall",
             }
         )
     feed = simulate_day(mall, LAST_DAY, CROWDS["paper"].times(0.1 if quick else 0.5), 0).points

@@ -6,6 +6,7 @@ from ..trajectories.histograms import BIN_TOPS
 from .content import ReportContent
 from .figures import Bars, Chapter, Facts, Figure, count_bar, in_words
 
+_MOST_DAYS = 30
 _MATCHES = {
     "inside": "Stays inside a shop",
     "nearest": "Stays near a shop",
@@ -20,7 +21,9 @@ _HISTOGRAMS = {
 def intake_chapter(content: ReportContent) -> Chapter:
     figures: list[Figure] = [_outcomes(*stage) for stage in content.counts.items() if stage[1]]
     days = [(str(day), reason) for day, reason in sorted(content.days_left_out.items())]
-    figures.append(Facts("Days left out of training", days, "" if days else "None."))
+    earlier = len(days) - _MOST_DAYS
+    note = f"And {earlier:,} earlier days." if earlier > 0 else "" if days else "None."
+    figures.append(Facts("Days left out of training", days[-_MOST_DAYS:], note))
     for name in _HISTOGRAMS:
         if any(content.histograms.get(name, ())):
             figures.append(_histogram(name, content.histograms[name]))

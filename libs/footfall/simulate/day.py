@@ -55,7 +55,7 @@ class Crowd:
 CROWDS: dict[Scale, Crowd] = {
     "tiny": Crowd(60, 40, 2000, 1, 1),
     "small": Crowd(240, 300, 20_000, 2, 2),
-    "paper": Crowd(3250, 29_000, 1_390_000, 24, 10),
+    "paper": Crowd(3250, 31_000, 1_340_000, 24, 10),
 }
 
 

@@ -236,6 +236,8 @@ def _drop_residents(
             dropped[_FIXED_DEVICE] += end - start
         elif present_us >= staff_us:
             dropped[_STAFF] += end - start
+        elif kept == start:
+            kept = end
         else:
             for row in range(start, end):
                 time_us[kept], floor[kept] = time_us[row], floor[row]

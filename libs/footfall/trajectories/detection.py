@@ -111,16 +111,21 @@ class _Trips:
                 named = pc.coalesce(given, default)
             part_of_row, given_ids = _encode(named)
             part = part_of_row.astype(np.int64)
+        elif _is_within_one_day(time_us, clock):
+            return cls(user_of_row, user_ids)
         else:
             part = clock.day_numbers(time_us)
-            first_day = part.min()
-            if first_day == part.max():
-                return cls(user_of_row, user_ids)
-            part -= first_day
+            part -= part.min()
         pairs = pa.array(part * len(user_ids) + user_of_row).dictionary_encode()
         part, user = np.divmod(pairs.dictionary.to_numpy(), len(user_ids))
         trip_ids = None if given_ids is None else given_ids.take(part)
         return cls(pairs.indices.to_numpy(), user_ids.take(user), trip_ids)
+
+
+def _is_within_one_day(time_us: NDArray[np.int64], clock: SiteClock) -> bool:
+    """Judged by the ends alone, which is safe unless the clocks change between them."""
+    ends_us = np.array([time_us.min(), time_us.max()])
+    return not np.ptp(clock.day_numbers(ends_us)) and not np.ptp(clock.local_us(ends_us) - ends_us)
 
 
 def _encode(ids: Column) -> tuple[NDArray[np.int32], pa.Array]:
