@@ -4,6 +4,7 @@ import logging
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from ..compiled import CACHE
 from .settings import GroupSettings
@@ -12,6 +13,7 @@ from .sss import Groups
 from .trips import Floats, Integers
 
 _STABLE_ROUNDS = 8
+_ROUNDS_PER_PREFERENCE = 30
 _log = logging.getLogger(__name__)
 
 
@@ -43,7 +45,7 @@ class Messages:
 
 @numba.njit(cache=CACHE, fastmath={"nnan", "nsz"})
 def _exchange(
-    targets: Integers,
+    targets: NDArray[np.uint32],
     similarities: Floats,
     responsibilities: Floats,
     availabilities: Floats,
@@ -104,15 +106,21 @@ def _propagate(
         previous, exemplars = exemplars, messages.exchange(preference)
         stable_rounds = stable_rounds + 1 if np.array_equal(previous, exemplars) else 0
         rounds += 1
-        if not len(exemplars) or (stable_rounds < _STABLE_ROUNDS and rounds < 30):
+        is_settled, is_few = stable_rounds >= _STABLE_ROUNDS, len(exemplars) <= wanted
+        # On the way down a rough count will do; only the last set has to settle.
+        if not len(exemplars) or not (
+            is_settled or (rounds >= _ROUNDS_PER_PREFERENCE and not is_few)
+        ):
             continue
-        _log.debug("preference %.3g: %d exemplars, %d rounds", preference, len(exemplars), rounds)
-        if len(exemplars) <= wanted:
+        if is_few:
             return enough if len(exemplars) < wanted and len(enough) else exemplars
         enough, stable_rounds, rounds = exemplars, 0, 0
         preference *= float(np.clip(len(exemplars) / wanted, 1.3, 3))
-    _log.warning("affinity propagation did not settle: raise next_shop.groups.damping")
-    return exemplars if len(exemplars) else graph.targets[0, -1:]
+    _log.warning(
+        "Affinity propagation didn't settle, so exemplars are chosen from the shared candidates. "
+        "Raise next_shop.groups.damping or max_iterations."
+    )
+    return np.unique(graph.targets[0])
 
 
 def _dissolve(distances: Floats, weights: Integers, wanted: int, min_trips: int) -> Integers:

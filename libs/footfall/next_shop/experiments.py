@@ -34,6 +34,7 @@ WINDOW_SHARES = tuple(minutes / 7 for minutes in range(1, 14, 2))
 """The paper's windows of 1 to 13 minutes, as shares of the 7 that it chose."""
 
 _ACCURACIES = tuple(f"accuracy_at_{k}" for k in TOP_KS)
+_COMPARED = ("accuracy_at_1", "accuracy_at_5", "precision_at_5")
 _FINER = 5
 _log = logging.getLogger(__name__)
 
@@ -146,7 +147,7 @@ def hmm_comparison(study: Study, state_counts: Sequence[int] = STATE_COUNTS) -> 
     trials.append(("group_lstm", 0, len(groups), study.score_group_lstms(exam, groups)))
     rows = [{"method": m, "states": s, "groups": g} | scores for m, s, g, scores in trials]
     title = "HMMs and LSTMs, for all visitors and by group, on test trips"
-    return ExperimentResult(title, pd.DataFrame(rows), ("method", "states"))
+    return ExperimentResult(title, pd.DataFrame(rows), ("method", "states"), _COMPARED)
 
 
 def routing_comparison(study: Study) -> ExperimentResult:
@@ -163,14 +164,14 @@ def routing_comparison(study: Study) -> ExperimentResult:
         "prefix, trained on whole trips": (Routed.by_whole_trip, Routed.by_prefix, bold),
         "whole trip (leaks)": (Routed.by_whole_trip, Routed.by_whole_trip, bold),
     }
-    trials = [{"routing": "none", "groups": 1} | study.score_one_lstm(exam)]
+    trials = [{"routing": "none", "groups": 1, **study.score_one_lstm(exam)}]
     for settings in (usual, finer):
         groups = find_groups(graph, settings, study.seed)
         for name, routing in routings.items():
             _log.info("Routing to %d groups by %s", len(groups), name)
-            trials.append({"routing": name} | study.score_group_lstms(exam, groups, *routing))
+            trials.append({"routing": name, **study.score_group_lstms(exam, groups, *routing)})
     title = "Group LSTMs by how a trip is routed, on test trips"
-    return ExperimentResult(title, pd.DataFrame(trials), ("routing", "groups"))
+    return ExperimentResult(title, pd.DataFrame(trials), ("routing", "groups"), _COMPARED)
 
 
 def _train_hmms(trips: Paths, groups: Groups, shop_count: int, seed: int, states: int) -> list[Hmm]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .trips import Floats
 
-_MAX_DEVIATIONS = 6
+MAX_DEVIATIONS = 6
 
 
 def standardise(values: Floats, centre: Floats, scale: Floats) -> Floats:
@@ -15,7 +15,7 @@ def standardise(values: Floats, centre: Floats, scale: Floats) -> Floats:
     flat -= centre[:, None]
     flat *= scale[:, None]
     flat[np.isnan(flat)] = 0
-    return np.clip(values, -_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=values)
+    return np.clip(values, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=values)
 
 
 @dataclass(frozen=True)

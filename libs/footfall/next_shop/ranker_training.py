@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from .counts import count_trips
 from .features import Features
-from .ranker import Ranker, standardise
+from .ranker import MAX_DEVIATIONS, Ranker, standardise
 from .settings import RankerSettings
 from .torch_session import torch_session
 from .trend import Trend
@@ -130,7 +130,8 @@ def _centre_and_scale(feature: Floats) -> tuple[float, float]:
     if not known.size or np.ptp(known) < 1e-5:
         return 0, 0
     # The floor keeps a rare flag, such as "just before", within the clipped range.
-    return known.mean(dtype=np.float64), 1 / max(known.std(dtype=np.float64), np.ptp(known) / 6)
+    spread = max(known.std(dtype=np.float64), np.ptp(known) / MAX_DEVIATIONS)
+    return float(known.mean(dtype=np.float64)), float(1 / spread)
 
 
 def feature_importance(ranker: Ranker, examples: Examples) -> dict[str, float]:

@@ -37,7 +37,8 @@ class Comparer:
 
         Some warping path takes one step for each of the row's visits.
         """
-        return np.bincount(self._rows.owners, self._costs.max(axis=1)[self._cost_rows])
+        farthest = self._costs.max(axis=1)[self._cost_rows].astype(np.float64)
+        return np.add.reduceat(farthest, self._rows.offsets[:-1])
 
     def tiles(self, block: Integers, first_row: int = 0) -> Iterator[tuple[int, Floats, Floats]]:
         """For up to LANES trips x length: each tile's first row, spatial and semantic distances.

@@ -1,0 +1,27 @@
+import pytest
+
+from footfall.errors import FootfallError
+from footfall_jobs.next_shop import experiments
+from footfall_jobs.run import Run
+from support.sites import Site
+
+
+def test_a_changed_setting_redoes_only_the_stages_that_depend_on_it(tmp_path):
+    site = Site(tmp_path)
+    site.deliver_days([0], trips=40)
+    assert site.run("train")[-4:] == ["sequences", "similarity", "groups", "train"]
+    assert site.run("train") == []
+    site.configure("next_shop.ranker.members = 2")
+    assert site.run("train") == ["train"]
+    site.configure("next_shop.similarity.alpha = 0.9")
+    assert site.run("groups") == ["similarity", "groups"]
+
+
+def test_experiments_run_on_the_window_and_the_sweep_of_stays_needs_points(tmp_path):
+    site = Site(tmp_path)
+    site.deliver_days([0], trips=40)
+    site.run("window")
+    run = Run(site.settings, "next-shop")
+    assert experiments.routing(run).trials["accuracy_at_5"].min() > 0.5
+    with pytest.raises(FootfallError, match=r"needs input\.points"):
+        experiments.window(run)
