@@ -14,7 +14,7 @@ Texts = NDArray[np.str_]
 Record = TypeVar("Record")
 
 
-def offsets_of(lengths: Integers) -> NDArray[np.int64]:
+def offsets_of(lengths: Integers | Flags) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -60,7 +60,7 @@ class Groups:
         return cls(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
 
     def sum(self, values: NDArray[Any]) -> Floats:
-        return np.bincount(self.row, values, self.row_count)
+        return np.bincount(self.row, values, self.row_count).astype(np.float64, copy=False)
 
     def max(self, values: Floats, at_least: float = -np.inf) -> Floats:
         highest = np.full(self.row_count, at_least, values.dtype)

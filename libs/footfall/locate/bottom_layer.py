@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .arrays import Floats, Groups, Integers
+from .arrays import Flags, Floats, Groups, Integers
+from .pairs import Pairs
 
-FOREST_FLOOR = 1e-4
+_FOREST_FLOOR = 1e-4
+_MIN_PLAUSIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,23 @@ class Learner:
     tree_columns: Integers
     trees_file: NDArray[np.uint8]
 
-    def scores(self, features: NDArray[np.float32]) -> Floats:
-        scores = np.zeros(len(features))
-        if self.weights.any():
-            both = np.einsum("pf,kf->kp", features, self.weights[:, :-1]) + self.weights[:, -1:]
-            scores += np.where(features[:, self.wifi_column] > 0, both[1], both[0])
-        if self.library != "none" and len(features):
-            scores += self._trees(features.take(self.tree_columns, axis=1))
+    def scores(self, pairs: Pairs) -> Floats:
+        scores = self.linear_scores(pairs.features)
+        chosen = np.flatnonzero(self.is_plausible(scores, pairs.groups))
+        if self.library != "none" and len(chosen):
+            scores[chosen] += self._trees(pairs.features[chosen].take(self.tree_columns, axis=1))
         return scores
+
+    def linear_scores(self, features: NDArray[np.float32]) -> Floats:
+        if not self.weights.any():
+            return np.zeros(len(features))
+        both = np.einsum("pf,kf->kp", features, self.weights[:, :-1]) + self.weights[:, -1:]
+        return np.where(features[:, self.wifi_column] > 0, both[1], both[0])
+
+    @staticmethod
+    def is_plausible(linear_scores: Floats, groups: Groups) -> Flags:
+        """The trees skip what the linear part has all but ruled out, which is most pairs."""
+        return groups.softmax(linear_scores) > _MIN_PLAUSIBLE
 
     @cached_property
     def _trees(self) -> Callable[[Floats], Floats]:
@@ -49,7 +60,7 @@ class Learner:
         def log_odds(features: Floats) -> Floats:
             output = np.asarray(booster.predict(features, raw_score=not is_forest, num_threads=1))
             if is_forest:
-                return special.logit(np.clip(output, FOREST_FLOOR, 1 - FOREST_FLOOR))
+                return special.logit(np.clip(output, _FOREST_FLOOR, 1 - _FOREST_FLOOR))
             return output
 
         return log_odds

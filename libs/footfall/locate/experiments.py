@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,13 @@ from sklearn.svm import SVC
 
 from ..evaluation.experiment import ExperimentResult
 from ..parallel import MapTasks, map_serially
-from .arrays import Floats, unpack
-from .candidates import Evidence, propose
-from .history import MallHistory
+from .ap_statistics import ApStatistics
+from .arrays import Floats
+from .history_building import build_history
 from .learners import PAPER_LEARNERS, Lesson, fit_learner
 from .methods import fit_recipes, right_ranks
 from .observations import Observations
-from .pairs import PAPER_FAMILIES
+from .pairs import PAPER_FAMILIES, Pairs
 from .preparation import Examples, Prepared, Site, prepare
 from .scoring import coverage_table
 from .split import TEST, split_payments, with_malls
@@ -31,7 +32,7 @@ from .top_layer_training import fit_top_layer
 from .training import first_lesson
 
 Trial = dict[str, Any]
-Scorer = Callable[[Floats], Floats]
+Scorer = Callable[[Pairs], Floats]
 
 _WIFI = ("top_layer", "ap_rank", "candidate_share", "rank_weight", "sequence")
 FEATURE_SETS = {
@@ -114,9 +115,9 @@ def compare_times(sample: Sample) -> ExperimentResult:
     test, seconds, scorers = prepared.examples("test"), dict[str, float](), dict[str, Scorer]()
     for model in BOTTOM_MODELS:
         scorers[model], seconds[model] = _timed(partial(_fit_scorer, model, lesson))
-    scores = {model: scorer(test.pairs.features) for model, scorer in scorers.items()}
+    scores = {model: scorer(test.pairs) for model, scorer in scorers.items()}
 
-    held_out = {model: scorers[model](validation.pairs.features) for model in PAPER_LEARNERS}
+    held_out = {model: scorers[model](validation.pairs) for model in PAPER_LEARNERS}
     recipes, recipe_seconds = _timed(partial(fit_recipes, held_out, validation))
     for model in ("ensemble", "stack"):
         scores[model] = recipes[model].combine(scores)
@@ -130,54 +131,51 @@ def compare_times(sample: Sample) -> ExperimentResult:
 def time_top_layers(sample: Sample, models: Sequence[str]) -> list[Trial]:
     """Each model's CPU seconds to fit, and its accuracy on the test rows that have Wi-Fi.
 
-    A last trial, "rules", times what the rules and neighbours need, and scores the neighbours.
+    A last trial, "rules", times the counts that the rules need, and scores the nearest scan.
     """
-    seconds, hits = dict.fromkeys([*models, "rules"], 0.0), dict[str, list[bool]]()
-    for history, past, past_shop, asked, right_shops in _malls(sample):
-        readings = history.readings(past.scans)
-        rows, test = np.flatnonzero(readings.has_wifi), history.readings(asked.scans)
-        sizes = len(history.ap_names), len(history.shop_ids)
-        answers = {}
-        for model in models:
-            settings = sample.site.settings.top_layer.model_copy(update={"model": model})
-            fit = partial(fit_top_layer, readings.take(rows), past_shop[rows], *sizes, settings)
-            top_layer, spent = _timed(partial(fit, np.random.default_rng(sample.site.seed)))
-            answers[model], seconds[model] = top_layer.probabilities(test), seconds[model] + spent
-        evidence, spent = _timed(partial(Evidence.of, history, asked))
-        is_open, settings = evidence.votes > 0, sample.site.settings.candidates
-        seconds["rules"] += (
-            spent + _timed(partial(propose, history, evidence, is_open, settings))[1]
-        )
-        for model, scores in (answers | {"rules": evidence.votes}).items():
-            is_right = history.shop_ids[scores.argmax(axis=1)] == right_shops
-            hits.setdefault(model, []).extend(is_right[test.has_wifi])
-    return [
-        {"model": model, "seconds": seconds[model], "accuracy_at_1": np.mean(found or [0])}
-        for model, found in hits.items()
-    ]
+    site = sample.site
+    split = split_payments(sample.payments, site.shops, site.clock, site.settings.split, site.seed)
+    malls = [split.rows[start:end] for start, end in pairwise(split.mall_offsets)]
+    results = [found for rows in malls for found in _time_mall(rows, sample, models)]
+    columns = ["model", "seconds", "hits", "rows"]
+    totals = pd.DataFrame(results, columns=columns).groupby("model", sort=False).sum()
+    totals["accuracy_at_1"] = totals.pop("hits") / totals.pop("rows").clip(lower=1)
+    return totals.reset_index().to_dict("records")
 
 
-def _malls(sample: Sample) -> Iterator[tuple[MallHistory, Observations, Any, Observations, Any]]:
-    """Each mall's evaluated history, its payments and their shops, and the same for the test."""
-    site, prepared = sample.site, sample.prepare()
-    rows = split_payments(
-        sample.payments, site.shops, site.clock, site.settings.split, site.seed
-    ).rows
-    for mall_id in prepared.names("test"):
-        history = unpack(MallHistory, prepared.store[prepared.names("evaluated")[mall_id]])
-        is_here = pc.field("mall_id") == mall_id
-        past = rows.filter(is_here & (pc.field("fold") != TEST))
-        test = prepared.test_payments().filter(is_here)
-        past_shop = np.searchsorted(history.shop_ids, past["shop_id"].to_pylist())
-        observe = partial(Observations.of, clock=site.clock, user_key=sample.user_key)
-        yield history, observe(past), past_shop, observe(test), test["shop_id"].to_pylist()
+def _time_mall(
+    rows: pa.Table, sample: Sample, models: Sequence[str]
+) -> Iterator[tuple[str, float, int, int]]:
+    site, fold = sample.site, rows["fold"].to_numpy()
+    past, test = np.flatnonzero(fold != TEST), np.flatnonzero(fold == TEST)
+    if not len(past) or not len(test):
+        return
+    payments = Observations.of(rows, site.clock, sample.user_key)
+    paid_at = rows["shop_id"].to_numpy().astype(np.str_)
+    history = build_history(payments.take(past), paid_at[past], {}, site.settings, site.seed)
+    readings = history.readings(payments.scans)
+    past, test = past[readings.has_wifi[past]], test[readings.has_wifi[test]]
+    shop = np.searchsorted(history.shop_ids, paid_at[past])
+    wifi = readings.take(past), shop, len(history.ap_names), len(history.shop_ids)
+    asked, random = readings.take(test), np.random.default_rng(site.seed)
+
+    def result(model: str, seconds: float, scores: Floats) -> tuple[str, float, int, int]:
+        hits = history.shop_ids[scores.argmax(axis=1)] == paid_at[test]
+        return model, seconds, int(hits.sum()), len(hits)
+
+    for model in models:
+        settings = sample.changed("top_layer", model=model).site.settings.top_layer
+        top_layer, seconds = _timed(partial(fit_top_layer, *wifi, settings, random))
+        yield result(model, seconds, top_layer.probabilities(asked))
+    _, seconds = _timed(partial(ApStatistics.of, *wifi))
+    yield result("rules", seconds, history.fingerprints.nearest(asked)["gain_free"][:, :, 0])
 
 
 def _try_features(sample: Sample, name: str) -> list[Trial]:
     prepared = sample.prepare()
     lesson = first_lesson(prepared, sample.site, FEATURE_SETS[name])
     test = prepared.examples("test")
-    scores = {model: _fit_scorer(model, lesson)(test.pairs.features) for model in BOTTOM_MODELS}
+    scores = {model: _fit_scorer(model, lesson)(test.pairs) for model in BOTTOM_MODELS}
     return [
         {"features": name, "model": model, "accuracy_at_1": _accuracy(values, test)}
         for model, values in scores.items()
@@ -191,14 +189,12 @@ def _try_candidates(sample: Sample, count: int) -> pd.DataFrame:
 
 def _try_normalisation(sample: Sample, name: str) -> Trial:
     prepared = sample.changed("top_layer", **NORMALISATIONS[name]).prepare()
-    scorer, test = (
-        _fit_scorer("lightgbm", first_lesson(prepared, sample.site)),
-        prepared.examples("test"),
-    )
+    scorer = _fit_scorer("lightgbm", first_lesson(prepared, sample.site))
+    test = prepared.examples("test")
     top_layer = test.pairs.features[:, test.pairs.names == "top_layer/log_probability"][:, 0]
     return {
         "normalisation": name,
-        "accuracy_at_1": _accuracy(scorer(test.pairs.features), test),
+        "accuracy_at_1": _accuracy(scorer(test.pairs), test),
         "top_layer_accuracy_at_1": _accuracy(top_layer, test),
     }
 
@@ -211,14 +207,14 @@ def _fit_scorer(model: str, lesson: Lesson) -> Scorer:
     random = np.random.default_rng(lesson.seed)
     halves = [random.permutation(np.flatnonzero(is_right == label)) for label in (False, True)]
     if not all(map(len, halves)):
-        return lambda features: np.zeros(len(features))
+        return lambda pairs: np.zeros(len(pairs.features))
     chosen = np.concatenate([half[: _SLOW_MODEL_PAIRS // 2] for half in halves])
     neighbours = KNeighborsClassifier(min(25, len(chosen)), weights="distance", metric="manhattan")
     pipeline = make_pipeline(StandardScaler(), SVC() if model == "svm" else neighbours)
     pipeline.fit(lesson.training.pairs.features[np.ix_(chosen, columns)], is_right[chosen])
     if model == "svm":
-        return lambda features: pipeline.decision_function(features[:, columns])
-    return lambda features: pipeline.predict_proba(features[:, columns])[:, 1]
+        return lambda pairs: pipeline.decision_function(pairs.features[:, columns])
+    return lambda pairs: pipeline.predict_proba(pairs.features[:, columns])[:, 1]
 
 
 def _accuracy(scores: Floats, examples: Examples) -> float:

@@ -6,7 +6,6 @@ from functools import cached_property
 import numba
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from .observations import NO_AP, Readings
@@ -44,11 +43,9 @@ class Fingerprints:
         """For each scale, rows x shops x NEIGHBOURS: the nearest scans' Sørensen similarities."""
         shape = len(readings.ap), len(self.shop_offsets) - 1, NEIGHBOURS
         nearest = {name: np.zeros(shape, np.float32) for name in _SCALES}
-        for name, (index, totals) in self._indexes.items():
-            _keep_nearest(
-                *(readings.ap, _SCALES[name](readings), index.indptr, index.indices, index.data),
-                *(totals, self.shop_offsets, np.zeros(len(totals), np.float32), nearest[name]),
-            )
+        for name, index in self._indexes.items():
+            overlaps = np.zeros(len(self.scans.ap), np.float32)
+            _keep_nearest(readings.ap, _SCALES[name](readings), *index, overlaps, nearest[name])
         return nearest
 
     def sequence_distances(self, readings: Readings, row: Integers, shop: Integers) -> Floats:
@@ -78,13 +75,15 @@ class Fingerprints:
         return features
 
     @cached_property
-    def _indexes(self) -> dict[str, tuple[sparse.csc_matrix, Floats]]:
-        """On each scale, the scans that heard each AP, and each scan's total."""
-        strengths = {name: scale(self.scans) for name, scale in _SCALES.items()}
-        return {
-            name: (as_matrix(values, self.scans, self.ap_count).tocsc(), values.sum(axis=1))
-            for name, values in strengths.items()
-        }
+    def _indexes(self) -> dict[str, tuple[Integers, Integers, Floats, Floats, Integers]]:
+        """On each scale: the scans that heard each AP, and how well; each scan's total."""
+        indexes = {}
+        for name, scale in _SCALES.items():
+            strengths = scale(self.scans)
+            by_ap = as_matrix(strengths, self.scans, self.ap_count).tocsc()
+            postings = by_ap.indptr.astype(np.uint32), by_ap.indices.astype(np.uint32), by_ap.data
+            indexes[name] = *postings, strengths.sum(axis=1), self.shop_offsets.astype(np.uint32)
+        return indexes
 
 
 def scan_votes(nearest: Floats) -> Floats:
@@ -112,7 +111,7 @@ def _gain_free(readings: Readings) -> Floats:
 _SCALES = {"powed": _powed, "gain_free": _gain_free}
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _keep_nearest(
     ap: NDArray[np.int32],
     strengths: Floats,
@@ -124,8 +123,9 @@ def _keep_nearest(
     overlaps: Floats,
     nearest: Floats,
 ) -> None:
+    """Offsets and scans are unsigned, which spares every index a test for a minus."""
     for row in range(len(ap)):
-        total = 0.0
+        total = np.float32(0)
         for rank in range(ap.shape[1]):
             if ap[row, rank] == NO_AP:
                 break
@@ -134,17 +134,16 @@ def _keep_nearest(
             for entry in range(index_offsets[ap[row, rank]], index_offsets[ap[row, rank] + 1]):
                 overlaps[index_scans[entry]] += min(strength, index_strengths[entry])
         for shop in range(nearest.shape[1] if total else 0):
+            bar = np.float32(0)
             for scan in range(shop_offsets[shop], shop_offsets[shop + 1]):
-                if overlaps[scan] == 0:
-                    continue
-                similarity = 2 * overlaps[scan] / (total + totals[scan])
+                twice, both = overlaps[scan] + overlaps[scan], total + totals[scan]
                 overlaps[scan] = 0
-                place = NEIGHBOURS - 1
-                if similarity > nearest[row, shop, place]:
-                    while place > 0 and similarity > nearest[row, shop, place - 1]:
-                        nearest[row, shop, place] = nearest[row, shop, place - 1]
-                        place -= 1
-                    nearest[row, shop, place] = similarity
+                if twice > bar * both:
+                    similarity = twice / both
+                    for place in range(NEIGHBOURS):
+                        held = nearest[row, shop, place]
+                        nearest[row, shop, place] = bar = max(held, similarity)
+                        similarity = min(held, similarity)
 
 
 @numba.njit(cache=True)

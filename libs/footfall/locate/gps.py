@@ -125,8 +125,8 @@ class Fixes:
         row_count, columns = len(near.shops), len(self.shop_weights) + 1
         cells = np.arange(row_count)[:, None] * columns + near.shops
         weights = np.broadcast_to(1 / (np.arange(SLIDING_K[-1]) + 3), cells.shape)
-        votes = np.bincount(cells.ravel(), weights.ravel(), row_count * columns)
-        votes = votes.reshape(row_count, columns)[:, :-1] * self.shop_weights
+        totals = np.bincount(cells.ravel(), weights.ravel(), row_count * columns)
+        votes = totals.reshape(row_count, columns)[:, :-1] * self.shop_weights
         return ratio(votes, votes.sum(axis=1, keepdims=True))
 
     def features(
@@ -163,7 +163,7 @@ class Fixes:
         _sum_kernels(
             *(near.position_m[row], day[row].astype(np.float32), starts, ends),
             *(self.east_m, self.north_m, self.day, np.array(_WIDTHS_M, np.float32)),
-            *(sums, nearest_m),
+            *(np.empty((2, np.diff(self.shop_offsets).max()), np.float32), sums, nearest_m),
         )
         sums *= self.shop_weights[shop, None, None]
         features = {"gps_density/log_nearest_m": np.log(nearest_m + 0.1)}
@@ -208,26 +208,29 @@ def _sum_kernels(
     past_north_m: NDArray[np.float32],
     past_day: NDArray[np.float32],
     widths_m: NDArray[np.float32],
+    scratch: NDArray[np.float32],
     sums: NDArray[np.float32],
     nearest_m: NDArray[np.float32],
 ) -> None:
     one, days_squared = np.float32(1), np.float32(_RECENT_DAYS**2)
     for pair in range(len(starts)):
-        least = nearest_m[pair] * nearest_m[pair]
+        count, least = ends[pair] - starts[pair], nearest_m[pair] * nearest_m[pair]
+        for index in range(count):
+            fix = np.uint64(starts[pair] + index)  # unsigned, which spares a test for a minus
+            east_m = past_east_m[fix] - position_m[pair, 0]
+            north_m = past_north_m[fix] - position_m[pair, 1]
+            days = past_day[fix] - day[pair]
+            scratch[0, index] = east_m * east_m + north_m * north_m
+            scratch[1, index] = days_squared / (days_squared + days * days)
+            least = min(least, scratch[0, index])
+        nearest_m[pair] = np.sqrt(least)
         for width in range(len(widths_m)):
             scale = one / (widths_m[width] * widths_m[width])
             total = recent = np.float32(0)
-            # Unsigned, so that no index is checked for being negative and the loop is vectorised.
-            for fix in range(np.uint64(starts[pair]), np.uint64(ends[pair])):
-                east_m = past_east_m[fix] - position_m[pair, 0]
-                north_m = past_north_m[fix] - position_m[pair, 1]
-                days = past_day[fix] - day[pair]
-                squared = east_m * east_m + north_m * north_m
-                least = min(least, squared)
-                spread = one + squared * scale
+            for index in range(count):
+                spread = one + scratch[0, index] * scale
                 weight = one / (spread * spread)
                 total += weight
-                recent += weight * days_squared / (days_squared + days * days)
+                recent += weight * scratch[1, index]
             sums[pair, width, 0] = total
             sums[pair, width, 1] = recent
-        nearest_m[pair] = np.sqrt(least)

@@ -21,7 +21,6 @@ LEARNERS = ("ranker", *PAPER_LEARNERS, "knn")
 _PATIENCE = 10
 _LINEAR_PENALTY = 10.0
 _MIN_PAIRS = 40
-_MIN_PLAUSIBLE = 1e-3
 _LIGHTGBM = {
     "max_bin": 63,
     "bin_construct_sample_cnt": 50_000,
@@ -135,10 +134,14 @@ def _fit_ranker(lesson: Lesson) -> Fitted:
 
     The linear part carries a site with little data, and lets the trees be few.
     """
-    linear, pairs = fit_linear(lesson), lesson.training.pairs
-    # Pairs that the linear part has all but ruled out are most of the work and teach nothing.
-    is_plausible = pairs.groups.softmax(linear.scores(pairs.features)) > _MIN_PLAUSIBLE
-    lesson = replace(lesson, training=lesson.training.keep(is_plausible))
+    linear = fit_linear(lesson)
+
+    def plausible(examples: Examples) -> Examples:
+        scores = linear.linear_scores(examples.pairs.features)
+        return examples.keep(linear.is_plausible(scores, examples.pairs.groups))
+
+    validation = plausible(lesson.validation) if lesson.validation else None
+    lesson = replace(lesson, training=plausible(lesson.training), validation=validation)
     if lesson.is_too_small:
         return Fitted(linear)
     groups, is_right = lesson.training.pairs.groups, lesson.training.is_right
@@ -175,7 +178,7 @@ def _run_lightgbm(
 
     def dataset(examples: Examples, reference: Any = None) -> lightgbm.Dataset:
         features = examples.pairs.features
-        scores = start.scores(features) if is_listwise else None
+        scores = start.linear_scores(features) if is_listwise else None
         return lightgbm.Dataset(
             features.take(columns, axis=1), examples.is_right, reference, init_score=scores
         )

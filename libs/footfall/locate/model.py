@@ -139,7 +139,7 @@ class LocateModel:
                     history, asked, self.shops, self.last_day, self.candidates
                 ):
                     chunk, done = rows[done : done + len(pairs.sizes)], done + len(pairs.sizes)
-                    scores = {n: self.learners[n].scores(pairs.features) for n in recipe.weights}
+                    scores = {n: self.learners[n].scores(pairs) for n in recipe.weights}
                     probabilities = recipe.probabilities(scores, pairs.groups)
                     is_fallback = is_guessed[chunk] | ~pairs.has_signal
                     yield chunk, _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Protocol
 
@@ -12,19 +12,17 @@ import pyarrow.compute as pc
 
 from ..clock import SiteClock, microseconds
 from ..parallel import MapTasks, map_serially
-from .arrays import Flags, offsets_of, pack, unpack
+from .arrays import Flags, pack, unpack
+from .hardening import as_on_another_visit, with_a_signal_hidden
 from .history import MallHistory
 from .history_building import build_history
 from .observations import Observations
 from .pairs import Pairs, pair_chunks
-from .scans import WEAKEST_DBM, Scans
 from .settings import LocateSettings
 from .split import FIRST_TRAINING, TEST, Kind, history_of, split_payments
 
 Part = Literal["test", "validation", "training"]
 PARTS: tuple[Part, ...] = ("test", "validation", "training")
-
-_PHONE_GAIN_DB, _REVISIT_NOISE_DB, _REVISIT_DROPOUT = 5.0, 5.0, 0.2
 
 
 class Store(Protocol):
@@ -155,21 +153,23 @@ def _prepare_mall(
     records: dict[str, object] = {"refitted": (everything := remember(np.ones_like(is_example)))}
     if (fold != TEST).any():
         records["evaluated"] = evaluated = remember(fold != TEST)
-    is_disguised = rows["is_lone_visit"].to_numpy() & (fold != TEST)
-    random = np.random.default_rng(site.seed)
-    asked = replace(payments, scans=as_on_another_visit(payments.scans, is_disguised, random))
+    is_lone_visit = rows["is_lone_visit"].to_numpy()
 
     found: dict[Part, list[Examples]] = {part: [] for part in PARTS}
     for held_out in np.unique(fold[is_example]):
-        history = evaluated if held_out == TEST else remember(history_of(held_out, fold))
         chosen = np.flatnonzero(is_example & (fold == held_out))
-        first_day = evaluated_day if held_out == TEST else int(payments.day.min())
-        chunks = pair_chunks(
-            history, asked.take(chosen), shops, first_day, site.settings.candidates
-        )
+        asked, part = payments.take(chosen), PARTS[min(held_out, FIRST_TRAINING)]
+        if part == "test":
+            history, first_day = evaluated, evaluated_day
+        else:
+            history, first_day = remember(history_of(held_out, fold)), int(asked.day.min())
+            random = np.random.default_rng([site.seed, number, held_out])
+            asked = as_on_another_visit(asked, is_lone_visit[chosen], random)
+            asked = with_a_signal_hidden(asked, random) if part == "training" else asked
+        chunks = pair_chunks(history, asked, shops, first_day, site.settings.candidates)
         pairs = Pairs.join(list(chunks))
         is_right = pairs.shop_id == np.repeat(paid_at[chosen], pairs.sizes)
-        found[PARTS[min(held_out, FIRST_TRAINING)]].append(Examples(pairs, is_right))
+        found[part].append(Examples(pairs, is_right))
     records |= {part: Examples.join(parts) for part, parts in found.items() if parts}
 
     for name, record in records.items():
@@ -182,24 +182,6 @@ def _prepare_mall(
         **{f"{part}_rows": sum(len(one.pairs.sizes) for one in found[part]) for part in PARTS},
     }
     return [f"{name}-{number}" for name in records], counts
-
-
-def as_on_another_visit(scans: Scans, is_changed: Flags, random: np.random.Generator) -> Scans:
-    """Give some rows another phone's gain, fresh fading and a few lost APs.
-
-    A scan taken seconds after one in its history is too easy, and would teach the bottom layer
-    to trust nothing but a near-perfect match.
-    """
-    if not is_changed.any():
-        return scans
-    row = scans.rows
-    change_db = random.normal(0, _PHONE_GAIN_DB, len(is_changed))[row]
-    change_db += random.normal(0, _REVISIT_NOISE_DB, len(row))
-    rssi_dbm = np.clip(scans.rssi_dbm + np.rint(change_db) * is_changed[row], WEAKEST_DBM, 0)
-    kept = ~is_changed[row] | (random.random(len(row)) >= _REVISIT_DROPOUT)
-    offsets = offsets_of(np.bincount(row[kept], minlength=len(is_changed)))
-    readings = scans.ap[kept], rssi_dbm[kept].astype(np.float32), scans.is_connected[kept]
-    return Scans(scans.names, offsets, *readings).strongest_first()
 
 
 def _bytes_of(table: pa.Table) -> bytes:

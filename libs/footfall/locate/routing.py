@@ -28,7 +28,8 @@ class MallFinder:
         """Each row's mall, as a position in `histories`."""
         malls = np.full(len(observations), self._busiest)
         rows = np.flatnonzero(is_on_earth(observations.longitude, observations.latitude))
-        fixes, nearest_m = (observations.longitude[rows], observations.latitude[rows]), np.inf
+        fixes = observations.longitude[rows], observations.latitude[rows]
+        nearest_m = np.full(len(rows), np.inf)
         for mall, area in enumerate(self._areas):
             distance_m = haversine_m(*fixes, area.longitude, area.latitude)
             malls[rows[distance_m < nearest_m]] = mall

@@ -47,6 +47,12 @@ class Scans:
             self.names, self.offsets, self.ap[order], self.rssi_dbm[order], self.is_connected[order]
         )
 
+    def keep(self, is_kept: NDArray[np.bool_]) -> "Scans":
+        """Every row, with some of its readings."""
+        offsets = offsets_of(is_kept)[self.offsets]
+        readings = self.ap[is_kept], self.rssi_dbm[is_kept], self.is_connected[is_kept]
+        return Scans(self.names, offsets, *readings)
+
     def take(self, rows: Integers) -> "Scans":
         lengths = self.lengths[rows]
         kept = spans(self.offsets[rows], lengths)

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,10 @@ from .arrays import Flags, Floats, ratio
 from .candidates import RULES, Source
 from .logit import log_loss
 from .methods import right_ranks
-from .pairs import family_of
+from .pairs import HAS_WIFI_FEATURE, Pairs, family_of
 from .preparation import Examples
 
-_IMPORTANCE_PAIRS = 2000
+_IMPORTANCE_ROWS = 300
 
 
 class Scorecard:
@@ -73,16 +74,20 @@ def coverage_table(examples: Examples) -> pd.DataFrame:
 
 
 def importance_table(
-    score: Callable[[Floats], Floats], examples: Examples, seed: int
+    score: Callable[[Pairs], Floats], examples: Examples, seed: int
 ) -> pd.DataFrame:
-    """How far the scores move when one feature is shuffled, as a share of all features' moves."""
-    random, pairs = np.random.default_rng(seed), examples.pairs
-    features = pairs.features[random.permutation(len(pairs.features))[:_IMPORTANCE_PAIRS]]
-    scores, moves = score(features), np.zeros(len(pairs.names))
-    for column in np.flatnonzero((features != features[:1]).any(axis=0)):
-        shuffled = features.copy()
-        shuffled[:, column] = np.roll(features[:, column], 1)
-        moves[column] = np.abs(score(shuffled) - scores).mean()
+    """How far the probabilities move when a feature is shuffled, as a share of all such moves."""
+    random, groups = np.random.default_rng(seed), examples.pairs.groups
+    pairs = examples.keep(
+        (random.permutation(groups.row_count) < _IMPORTANCE_ROWS)[groups.row]
+    ).pairs
+    probabilities, moves = pairs.groups.softmax(score(pairs)), np.zeros(len(pairs.names))
+    for column in np.flatnonzero((pairs.features != pairs.features[:1]).any(axis=0)):
+        if pairs.names[column] == HAS_WIFI_FEATURE:
+            continue  # it picks which weights apply, so a shuffled one means nothing
+        shuffled = replace(pairs, features=pairs.features.copy())
+        random.shuffle(shuffled.features[:, column])
+        moves[column] = np.abs(pairs.groups.softmax(score(shuffled)) - probabilities).sum()
     families = [family_of(name) for name in pairs.names.tolist()]
     table = {"feature": pairs.names, "family": families, "share": ratio(moves, moves.sum())}
     return pd.DataFrame(table).sort_values("share", ascending=False, ignore_index=True)

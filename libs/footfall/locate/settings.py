@@ -51,9 +51,9 @@ class TopLayerSettings(Section):
 class HistorySettings(Section):
     max_aps_per_scan: int = Field(40, ge=3, le=63)
     """The strongest stable APs of a scan that are used."""
-    max_scans_per_shop: int = Field(300, ge=1)
+    max_scans_per_shop: int = Field(150, ge=1)
     """A shop's scans that are searched for the nearest."""
-    max_sequences_per_shop: int = Field(30, ge=1)
+    max_sequences_per_shop: int = Field(20, ge=1)
     """Those of them over which the Jaccard and edit distances are averaged."""
     max_fixes_per_shop: int = Field(2000, ge=1)
     """A shop's GPS fixes that are kept."""

@@ -33,7 +33,7 @@ def find_stable_aps(payments: Observations, shop: Integers, settings: StableApSe
         if settings.adapts_to_short_history:
             # A shop's own AP can't be heard more often than the shop was visited.
             reached = _count_distinct(shop[has_scan], codes[has_scan], 0)
-            minimum = min(minimum, np.quantile(reached[reached > 0], 0.25, method="lower"))
+            minimum = min(minimum, int(np.quantile(reached[reached > 0], 0.25, method="lower")))
         is_stable &= _count_distinct(scans.ap, codes[rows], ap_count) >= minimum
     return is_stable
 

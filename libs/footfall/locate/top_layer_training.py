@@ -40,10 +40,9 @@ def fit_top_layer(
             0.05 * random.standard_normal((_HIDDEN_UNITS, shop_count), np.float32),
         )
         lessons = random.integers(len(shop), size=min(steps, _MAX_STEPS))
-        _descend(
-            *(network.input_weights, network.hidden_biases, network.output_weights),
-            *(readings.ap, readings.rssi_dbm, shop.astype(np.int64), input_by_dbm, lessons, random),
-        )
+        weights = network.input_weights, network.hidden_biases, network.output_weights
+        labels = shop.astype(np.int64)
+        _descend(*weights, readings.ap, readings.rssi_dbm, labels, input_by_dbm, lessons, random)
     elif model != "none":
         inputs = as_matrix(normalise(readings, input_by_dbm), readings, ap_count)
         booster_file = _boost(inputs, shop, shop_count, settings, int(random.integers(2**31)))

@@ -17,7 +17,8 @@ from .bottom_layer import Learner, Recipe
 from .learners import LEARNERS, Fitted, Lesson, fit_learner
 from .methods import BASELINE, fit_recipes
 from .model import SHOP_COLUMNS, LocateModel
-from .preparation import Examples, Part, Prepared, Site, prepare
+from .pairs import Pairs
+from .preparation import PARTS, Examples, Prepared, Site, prepare
 from .scans import parse_scans
 from .scoring import Scorecard, coverage_table, importance_table, metric_name, prefixed
 from .split import codes_of
@@ -39,12 +40,10 @@ def train_locate(payments: pa.Table, site: Site, user_key: bytes) -> Training:
 
 def train(prepared: Prepared, site: Site, map_tasks: MapTasks = map_serially) -> Training:
     results = map_tasks(partial(_fit, prepared, site), LEARNERS, "Training the bottom layer")
-    fitted = {name: result[0] for name, result in zip(LEARNERS, results, strict=True)}
-    validation, test = prepared.examples("validation"), prepared.examples("test")
-    validation_scores, test_scores = (
-        {name: result[part] for name, result in zip(LEARNERS, results, strict=True)}
-        for part in (1, 2)
+    fitted, validation_scores, test_scores = (
+        dict(zip(LEARNERS, column, strict=True)) for column in zip(*results, strict=True)
     )
+    validation, test = prepared.examples("validation"), prepared.examples("test")
     recipes = fit_recipes(validation_scores, validation)
     validation_cards = _scorecards(recipes, validation_scores, validation)
     # Accuracy on a few hundred rows is too noisy to choose by; the loss uses every probability.
@@ -72,9 +71,9 @@ def train(prepared: Prepared, site: Site, map_tasks: MapTasks = map_serially) ->
             candidates=site.settings.candidates,
         )
 
-    def chosen_scores(features: Floats) -> Floats:
+    def chosen_scores(pairs: Pairs) -> Floats:
         recipe = recipes[chosen]
-        return recipe.combine({name: learners[name].scores(features) for name in recipe.weights})
+        return recipe.combine({name: learners[name].scores(pairs) for name in recipe.weights})
 
     tables = {
         "coverage": coverage_table(test),
@@ -101,15 +100,14 @@ def _fit(prepared: Prepared, site: Site, name: str) -> tuple[Fitted, Floats, Flo
     fitted = fit_learner(name, first_lesson(prepared, site))
     learner = replace(fitted.learner)  # a copy, so that the loaded trees don't travel back
     validation, test = prepared.examples("validation").pairs, prepared.examples("test").pairs
-    return fitted, learner.scores(validation.features), learner.scores(test.features)
+    return fitted, learner.scores(validation), learner.scores(test)
 
 
 def _refit(prepared: Prepared, site: Site, item: tuple[str, int]) -> Learner:
     name, rounds = item
     # A survey's test rows are left as they were scanned, which makes them too easy to learn from.
-    parts: list[Part] = ["training", "validation"]
-    examples = prepared.examples(*parts, *([] if prepared.kind == "survey" else ["test"]))
-    lesson = Lesson(examples, None, rounds, site.settings.bottom_layer, site.seed)
+    parts = [part for part in PARTS if part != "test" or prepared.kind != "survey"]
+    lesson = Lesson(prepared.examples(*parts), None, rounds, site.settings.bottom_layer, site.seed)
     return fit_learner(name, lesson).learner
 
 

@@ -69,7 +69,7 @@ def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
     training = prepared.examples("training")
     ranker = fit_learner("ranker", first_lesson(prepared, site)).learner
     features = training.pairs.features
-    for scores in [ranker.scores(features), *features.T, *-features.T]:
+    for scores in [ranker.scores(training.pairs), *features.T, *-features.T]:
         assert (right_ranks(scores, training) == 1).mean() < ceiling
 
 

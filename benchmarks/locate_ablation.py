@@ -1,0 +1,127 @@
+"""python -m benchmarks.locate_ablation [DATA]: the ablation and cap tables of docs/locate.md.
+
+Part of each training file is held out as the set's own queries were. No answers file is read.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.clock import SiteClock
+from footfall.locate.arrays import unpack
+from footfall.locate.bottom_layer import Learner
+from footfall.locate.experiments import Sample
+from footfall.locate.history import MallHistory
+from footfall.locate.learners import fit_learner, fit_linear
+from footfall.locate.logit import log_loss
+from footfall.locate.methods import right_ranks
+from footfall.locate.observations import Observations
+from footfall.locate.pairs import PAPER_FAMILIES, Pairs, family_of, pair_chunks
+from footfall.locate.preparation import Examples, Prepared, Site
+from footfall.locate.settings import LocateSettings
+from footfall.locate.training import first_lesson
+from footfall.reading import kinds
+from footfall.reading.plan import read_plan
+from footfall.reading.reader import read_table
+from footfall.reading.settings import ReadingSettings
+from footfall.simulate.mall import build_mall
+from footfall.simulate.payments import build_trading_malls
+
+from .locate import KEY, simulated_site
+
+SETS = ("ccf-m690", "uji-b2", "xixi", "simulated")
+LEFT_OUT = {
+    "AP counts": ("ap_count",),
+    "strengths": ("strength",),
+    "nearest scans and votes": ("nearest_scan", "knn"),
+    "GPS densities": ("gps_density",),
+    "trade": ("trade",),
+    "the user": ("user",),
+    "the top layer's probability": ("top_layer",),
+}
+CAPS: dict[str, tuple[str, dict[str, int]]] = {
+    "No cap on a shop's scans, sequences or fixes": (
+        "history",
+        {f"max_{what}_per_shop": 10**6 for what in ("scans", "sequences", "fixes")},
+    ),
+    "A fifth of each of those caps": (
+        "history",
+        {"max_scans_per_shop": 30, "max_sequences_per_shop": 4, "max_fixes_per_shop": 400},
+    ),
+    "2,000 training rows": ("split", {"max_training_rows": 2000}),
+    "20 candidates from the top layer": ("candidates", {"top_layer": 20}),
+}
+
+
+def main(data: str = "../shared/data") -> None:
+    columns = [trials(*hold_out(name, Path(data))) for name in SETS]
+    print(f"| Ranker: accuracy (log loss) | {' | '.join(SETS)} |\n|{'---|' * (len(SETS) + 1)}")
+    for trial in columns[0]:
+        print(f"| {trial} | {' | '.join(column[trial] for column in columns)} |")
+
+
+def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
+    if name == "simulated":
+        malls = build_trading_malls(build_mall("paper", 0), "paper", 0)[1:2]
+        payments, site = simulated_site(malls, 14_000)
+    else:
+        reading, clock = ReadingSettings(), SiteClock("UTC")
+        payments = read_table(data / name / "payments.csv.gz", kinds.PAYMENTS, reading, clock).rows
+        site = Site(read_plan(data / name / "shops.csv", reading).shops, clock, LocateSettings(), 0)
+    payments = payments.sort_by("time_stamp")
+    rows = payments.to_pandas()
+    is_held_out = {
+        "uji-b2": rows.user_id != rows.groupby("shop_id").user_id.transform("first"),
+        "xixi": rows.groupby("user_id").ngroup() % 4 == 0,
+    }.get(name, rows.time_stamp > rows.time_stamp.quantile(0.75))
+    return Sample(payments.filter(~is_held_out), site, KEY), payments.filter(is_held_out)
+
+
+def trials(sample: Sample, held_out: pa.Table) -> dict[str, str]:
+    prepared = sample.prepare()
+    lesson, examples = first_lesson(prepared, sample.site), examples_of(held_out, prepared, sample)
+    families = {family_of(name) for name in examples.pairs.names.tolist()}
+
+    def ranker(families: Sequence[str]) -> Learner:
+        return fit_learner("ranker", replace(lesson, families=families)).learner
+
+    learners: dict[str, Any] = {
+        "**Default**": ranker(sorted(families)),
+        "The kNN baseline in its place": fit_learner("knn", lesson).learner,
+        "The paper's LightGBM in its place": fit_learner("lightgbm", lesson).learner,
+        "The paper's features only": ranker(PAPER_FAMILIES),
+        "The linear part only": fit_linear(lesson),
+        **{f"Without {what}": ranker(sorted(families - {*out})) for what, out in LEFT_OUT.items()},
+    }
+    results = {name: score(learner, examples) for name, learner in learners.items()}
+    for name, (section, values) in CAPS.items():
+        changed = sample.changed(section, **values)
+        prepared = changed.prepare()
+        learner = fit_learner("ranker", first_lesson(prepared, changed.site)).learner
+        results[name] = score(learner, examples_of(held_out, prepared, changed))
+    return results
+
+
+def examples_of(payments: pa.Table, prepared: Prepared, sample: Sample) -> Examples:
+    (name,), site = prepared.names("refitted").values(), sample.site
+    history, asked = (
+        unpack(MallHistory, prepared.store[name]),
+        Observations.of(payments, site.clock, KEY),
+    )
+    pairs = Pairs.join(list(pair_chunks(history, asked, site.shops, 0, site.settings.candidates)))
+    return Examples(pairs, pairs.shop_id == np.repeat(payments["shop_id"].to_pylist(), pairs.sizes))
+
+
+def score(learner: Learner, examples: Examples) -> str:
+    scores, groups = learner.scores(examples.pairs), examples.pairs.groups
+    loss = log_loss(groups.softmax(scores), groups, examples.is_right)
+    return f"{(right_ranks(scores, examples) == 1).mean():.3f} ({loss:.2f})"
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
