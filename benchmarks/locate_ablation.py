@@ -78,7 +78,7 @@ def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
     is_held_out = {
         "uji-b2": rows.user_id != rows.groupby("shop_id").user_id.transform("first"),
         "xixi": rows.groupby("user_id").ngroup() % 4 == 0,
-    }.get(name, rows.time_stamp > rows.time_stamp.quantile(0.75))
+    }.get(name, rows.time_stamp > rows.time_stamp.quantile(0.75)).to_numpy()
     return Sample(payments.filter(~is_held_out), site, KEY), payments.filter(is_held_out)
 
 

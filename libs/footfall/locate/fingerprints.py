@@ -7,6 +7,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compiled import CACHE
 from .arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from .observations import NO_AP, Readings
 from .settings import HistorySettings
@@ -111,7 +112,7 @@ def _gain_free(readings: Readings) -> Floats:
 _SCALES = {"powed": _powed, "gain_free": _gain_free}
 
 
-@numba.njit(cache=True, error_model="numpy")
+@numba.njit(cache=CACHE, error_model="numpy")
 def _keep_nearest(
     ap: NDArray[np.int32],
     strengths: Floats,
@@ -146,7 +147,7 @@ def _keep_nearest(
                         similarity = min(held, similarity)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=CACHE)
 def _mean_distances(
     ap: NDArray[np.int32],
     rows: Integers,

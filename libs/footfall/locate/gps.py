@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ..compiled import CACHE
 from .arrays import Flags, Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from .observations import Observations
 from .settings import HistorySettings
@@ -198,7 +199,7 @@ def _median(degrees: Floats) -> tuple[float, float]:
     return tuple(np.median(degrees, axis=0)) if len(degrees) else (np.nan, np.nan)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@numba.njit(cache=CACHE, fastmath=True, error_model="numpy")
 def _sum_kernels(
     position_m: NDArray[np.float32],
     day: NDArray[np.float32],

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..compiled import CACHE
 from .arrays import Floats, Integers
 from .observations import NO_AP, Readings
 from .scans import WEAKEST_DBM
@@ -84,7 +85,7 @@ def _boost(
     return booster.model_to_string().encode()
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=CACHE, fastmath=True)
 def _descend(
     input_weights: NDArray[np.float32],
     hidden_biases: NDArray[np.float32],
@@ -140,7 +141,7 @@ def _descend(
             _add(input_weights[ap[row, rank]], factor, hidden_steps)
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=CACHE, fastmath=True)
 def _jitter(
     ap: NDArray[np.int32],
     rssi_dbm: NDArray[np.float32],
@@ -161,7 +162,7 @@ def _jitter(
     return heard
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@numba.njit(cache=CACHE, fastmath=True, inline="always")
 def _add(target: NDArray[np.float32], factor: np.float32, source: NDArray[np.float32]) -> None:
     for index in range(len(target)):
         target[index] += factor * source[index]
