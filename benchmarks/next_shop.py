@@ -169,7 +169,7 @@ def _grouping_beside_peer(trip_count: int) -> list[Row]:
             "ratio": peer.wall_s / ours.wall_s,
             "unit": "s",
             "note": f"net similarity, preferences left out: {our_net:.1f} with {len(groups)} "
-            f"groups; the peer's {peer_net:.1f} with {len(centres)} after {fitted.n_iter_} iterations",
+            f"groups; the peer's {peer_net:.1f} with {len(centres)} in {fitted.n_iter_} rounds",
         }
     ]
 
