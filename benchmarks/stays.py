@@ -54,7 +54,7 @@ def measure(quick: bool) -> list[Row]:
                 "ratio": peer_s / ours_s,
                 "unit": "points/s",
                 "note": f"the same {len(points):,} points of shoppers; {our_stays:,} stays, and "
-                f"{peer_stays:,} by the peer, which cleans nothing; the best of three runs for footfall",
+                f"{peer_stays:,} by the peer, which cleans nothing; footfall's best of three runs",
             }
         )
     feed = simulate_day(mall, LAST_DAY, CROWDS["paper"].times(0.1 if quick else 0.5), 0).points

@@ -52,7 +52,7 @@ def clean_tracks(
             settings.fixed_device_radius_m,
             dropped,
         )
-    kept = Fixes(*(column[: offsets[-1]] for column in fixes))
+    kept = Fixes._make(column[: offsets[-1]] for column in fixes)
     return Tracks(offsets, kept), dict(zip(TRACK_RULES, dropped.tolist(), strict=True))
 
 

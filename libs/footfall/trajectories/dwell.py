@@ -17,7 +17,7 @@ _JOIN_RADII = (1.15, 1.0, 0.6)
 # In radii: points beyond this are left out of a stay's centre.
 _MEMBER_RADII = 2.0
 # In windows: how much longer a phone may be away than it is back, before its stay has ended.
-_AWAY_WINDOWS = 1 / 7
+_AWAY_WINDOWS = 1 / 4
 # In windows: how much of a stay each point vouches for, and how much must be vouched for.
 _VOUCHED_WINDOWS = 1 / 4
 _EVIDENCE_WINDOWS = 1 / 2

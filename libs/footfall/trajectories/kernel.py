@@ -4,14 +4,22 @@ A served model compiles them when it loads, so compile time counts. They allocat
 lets them do without reference counts, and they have only the wrappers that are called.
 """
 
+from typing import Any
+
 from numba import njit
 
 from ..compiled import CACHE
 
-_OPTIONS = {"cache": CACHE, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: dict[str, Any] = {
+    "cache": CACHE,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 kernel = njit(**_OPTIONS)
-inner_kernel = njit(**_OPTIONS, no_cpython_wrapper=True)
+inner_kernel = njit(**_INNER_OPTIONS)
 """For a function that only kernels call. Python must not."""
 
 

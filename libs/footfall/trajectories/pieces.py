@@ -15,7 +15,7 @@ from .tracks import Tracks
 
 _SLICES_PER_WINDOW = 28
 # In squared radii. With an error of 0.6 radii on each axis, noise alone seldom pays this much.
-_CUT_PRICE = 6.0
+_CUT_PRICE = 8.0
 # A step of this many radii is always a cut, which also keeps the sums small and exact.
 _LEAP_RADII = 10.0
 

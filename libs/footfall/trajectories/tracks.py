@@ -40,7 +40,7 @@ class Clusters(NamedTuple):
         return cls(first_row, last_row, x, y, np.empty(count, np.int32))
 
     def head(self, count: int) -> "Clusters":
-        return self._make(column[:count] for column in self)
+        return Clusters._make(column[:count] for column in self)
 
 
 def group_into_tracks(
@@ -49,12 +49,13 @@ def group_into_tracks(
     """A copy of the chosen `rows`, by track and then time. Equal times are in no set order."""
     offsets = np.zeros(track_count + 1, np.int64)
     np.cumsum(np.bincount(track_of_row[rows], minlength=track_count), out=offsets[1:])
-    grouped = Fixes(*(np.empty(len(rows), column.dtype) for column in fixes))
+    grouped = Fixes._make(np.empty(len(rows), column.dtype) for column in fixes)
     # One signature, so one compilation, whether or not Arrow lent its buffers.
     columns = [_read_only(column) for column in (track_of_row, *fixes)]
     # Feeds come in order of time, or of visitor and time, and then need no sort.
     if not _scatter(rows, *columns, offsets, offsets.copy(), *grouped):
-        rows = rows[np.argsort(fixes.time_us[rows])]
+        # The stable sort is the quick one on a feed that is only a little out of order.
+        rows = rows[np.argsort(fixes.time_us[rows], kind="stable")]
         _scatter(rows, *columns, offsets, offsets.copy(), *grouped)
     return Tracks(offsets, grouped)
 

@@ -120,7 +120,7 @@ def test_the_cuts_are_the_best_of_all_possible_cuts(x):
     x = np.array(x)
 
     def cost(cuts):
-        return sum(((part - part.mean()) ** 2).sum() + 6 * 5**2 for part in np.split(x, cuts))
+        return sum(((part - part.mean()) ** 2).sum() + 8 * 5**2 for part in np.split(x, cuts))
 
     fixes = Fixes(np.arange(len(x)) * 20, x, np.zeros(len(x)), np.ones(len(x), np.int16))
     pieces = cut_into_pieces(Tracks(np.array([0, len(x)]), fixes), 5.0, 420)
