@@ -8,6 +8,8 @@ from support.processes import ROOT, execute
 from support.sites import Site, day, payments_of, visits_of
 
 pytestmark = pytest.mark.spark
+# A task runs whatever is stale before it, so after one whole night the others can save JVM starts.
+FIRST_AND_LAST = ("--mark-success-pattern", "^(?!wait_for_data|.*ingest|.*promote)")
 ONE_CORE = 'spark = {master = "local[1]"}\nschedule = {retries = 0}\n'
 
 
@@ -34,11 +36,12 @@ def airflow(tmp_path_factory):
 def test_next_shop(airflow, tmp_path):
     site = Site(tmp_path, settings=ONE_CORE + "promotion = {min_cases = 100}")
 
-    def night_after(number):
-        airflow("dags", "test", "mall-next-shop", f"{day(number + 1)}T02:00+01:00", site=site.path)
+    def night_after(number, tasks=FIRST_AND_LAST):
+        moment = f"{day(number + 1)}T02:00+01:00"
+        airflow("dags", "test", "mall-next-shop", moment, *tasks, site=site.path)
 
     site.deliver_days(range(4))
-    night_after(2)
+    night_after(2, tasks=())
     first_night = site.written_at()
     assert sorted(first_night) == [day(0), day(1), day(2)]
     assert site.aliases() == {"champion": 1}
@@ -70,7 +73,16 @@ def test_locate(airflow, tmp_path):
 
     def trigger_for(number, check=True):
         chosen = json.dumps({"date": str(day(number))})
-        return airflow("dags", "test", "mall-locate", "--conf", chosen, site=site.path, check=check)
+        return airflow(
+            "dags",
+            "test",
+            "mall-locate",
+            "--conf",
+            chosen,
+            *FIRST_AND_LAST,
+            site=site.path,
+            check=check,
+        )
 
     assert trigger_for(2, check=False).returncode != 0
     assert [(event["event"], event["task"]) for event in site.events()] == [
