@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from ..clock import SECOND_US
-from .counts import RELATIONS, Counts, key_of
+from .counts import RELATIONS, Counts, count_trips, key_of
 from .places import Places
 from .trend import Trend
 from .trips import Floats, Integers, Trips
@@ -27,6 +29,12 @@ class Features:
     trend: Trend
     places: Places
 
+    @classmethod
+    def of(cls, trips: Trips, shops: pa.Table, shop_ids: pa.Array) -> Self:
+        """From training trips, oldest first, and the shop list."""
+        trend = Trend.before(trips, len(trips), len(shop_ids))
+        return cls(count_trips(trips, len(shop_ids)), trend, Places.of(shops, shop_ids))
+
     def blocks(
         self, trips: Trips, candidates: Integers
     ) -> Iterator[tuple[Integers, list[str], Floats]]:
@@ -37,6 +45,7 @@ class Features:
         for rows, visits in trips.blocks(_BLOCK_TRIPS):
             newest_first = visits[:, ::-1]
             history, offered = trips.shops[newest_first], candidates[rows]
+            dwell_s = trips.dwell_s[newest_first]
             named = [
                 *self._moves(history[:, :1], offered),
                 *self._trend(history[:, :1], offered),
@@ -45,7 +54,8 @@ class Features:
                 *self._explored(history, offered),
                 *self._visited(history, offered),
                 *self._places(history, offered),
-                *_pace(trips.arrived_us[newest_first], trips.dwell_s[newest_first]),
+                *_pace(trips.arrived_us[newest_first], dwell_s),
+                *_dwell(history, offered, dwell_s),
             ]
             values = np.empty((len(named), *offered.shape), np.float32)
             for place, (_, feature) in enumerate(named):
@@ -151,7 +161,16 @@ def _pace(arrived_us: Integers, dwell_s: Floats) -> Iterator[Feature]:
     yield "pace/is_first", length == 1
     yield "pace/elapsed", np.log1p(ago_s[:, -1:])
     yield "pace/last_walk", np.log1p(np.maximum(walk_s, 0))
-    yield "pace/dwell", np.log1p(dwell_s[:, :1])
+
+
+def _dwell(history: Integers, offered: Integers, dwell_s: Floats) -> Iterator[Feature]:
+    log_dwell = np.log1p(dwell_s)
+    is_there = history[:, :, None] == offered[:, None]
+    there = np.take_along_axis(log_dwell, is_there.argmax(axis=1), axis=1)
+    yield "dwell/current", log_dwell[:, :1]
+    yield "dwell/previous", log_dwell[:, 1:2] if history.shape[1] > 1 else np.nan
+    yield "dwell/mean", log_dwell.mean(axis=1, keepdims=True)
+    yield "dwell/last_time_there", np.where(is_there.any(axis=1), there, np.nan)
 
 
 def _lift(seen: Floats, expected: Floats) -> Floats:

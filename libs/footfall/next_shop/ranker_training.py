@@ -20,6 +20,7 @@ _IMPORTANCE_MOVES = 500
 _SAMPLED_CELLS = 2_000_000
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.3
+_LASSO = 3
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ def train_ranker(
                 scores = (linear @ flat + (output @ active)[:, 0]).view(members, len(batch), -1)
                 loss = -(scores + corrections[batch]).log_softmax(2)[:, :, 0].mean()
                 optimiser.zero_grad()
-                loss.backward()
+                # A lasso on each feature's weights, which matters less the more moves there are.
+                sizes = hidden.norm(dim=0) + linear.abs().mean(dim=0)
+                (loss + _LASSO / move_count * sizes.sum()).backward()
                 optimiser.step()
                 schedule.step()
                 total += loss.item() * len(batch)

@@ -64,7 +64,7 @@ class RankerSettings(Section):
     """How many networks, from different random starts, are averaged."""
     hidden_units: int = Field(24, ge=1, le=512)
     """The width of each network."""
-    max_epochs: int = Field(8, ge=1)
+    max_epochs: int = Field(12, ge=1)
     """The most passes over the training examples; many examples get fewer."""
     max_examples: int = Field(60_000, ge=100)
     """The most moves from shop to shop that the ranker learns from; more are sampled."""

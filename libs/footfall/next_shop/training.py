@@ -12,13 +12,11 @@ from scipy.special import log_softmax
 from ..clock import SiteClock
 from ..evaluation.outcome import Evaluation
 from .blas import serial_blas
-from .counts import count_trips
 from .evaluation import evaluate, mark_methods
 from .features import Features
 from .group_training import Routed, train_group_lstms, train_shared_lstm
 from .lstm_training import Fit
 from .model import NextShopModel
-from .places import Places
 from .predictor import METHODS, Predictor, allowed_after, chunks
 from .ranker import Ranker
 from .ranker_training import Examples, feature_importance, out_of_fold_examples, train_ranker
@@ -26,7 +24,6 @@ from .scoring import Exam
 from .sequences import Sequences
 from .settings import NextShopSettings
 from .sss import Groups
-from .trend import Trend
 from .trips import Floats, Trips
 
 _USUAL_BLEND = np.array([0.85, 0.15], np.float32)
@@ -113,11 +110,7 @@ class _Trainer:
 
     def _examples(self, trips: Trips, shop_ids: pa.Array) -> tuple[Features, Examples]:
         _log.info("Training the ranker on %s trips", f"{len(trips):,}")
-        features = Features(
-            count_trips(trips, len(shop_ids)),
-            Trend.before(trips, len(trips), len(shop_ids)),
-            Places.of(self.shops, shop_ids),
-        )
+        features = Features.of(trips, self.shops, shop_ids)
         return features, out_of_fold_examples(trips, features, self.settings.ranker, self.seed)
 
     def _predictor(

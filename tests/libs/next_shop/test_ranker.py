@@ -11,7 +11,6 @@ from footfall.next_shop import counts as counting
 from footfall.next_shop import tally
 from footfall.next_shop.counts import RELATIONS, count_trips
 from footfall.next_shop.features import Features
-from footfall.next_shop.places import Places
 from footfall.next_shop.ranker_training import _sample_rivals, out_of_fold_examples
 from footfall.next_shop.settings import RankerSettings
 from footfall.next_shop.trend import Trend
@@ -30,8 +29,7 @@ def timed(lists):
 
 
 def features_of(trips, *shops):
-    places = Places.of(shops_of(*shops), SHOP_IDS)
-    return Features(count_trips(trips, 6), Trend.before(trips, len(trips), 6), places)
+    return Features.of(trips, shops_of(*shops), SHOP_IDS)
 
 
 def plain_pairs(lists):
@@ -102,7 +100,7 @@ def test_features_of_a_case_worked_by_hand():
         "category/share_of_trip": [1, 0, 0],
         "pace/elapsed": np.log(601),
         "pace/last_walk": np.log(541),
-        "pace/dwell": np.log(61),
+        "dwell/last_time_there": [np.log(61), np.nan, np.nan],
     }
     for name, value in expected.items():
         np.testing.assert_allclose(found[name], value, rtol=1e-5, err_msg=name)
