@@ -22,6 +22,7 @@ REJECTS = pa.schema(
     {"file": pa.string(), "time": INSTANT, "reason": pa.string(), "row": pa.string()}
 )
 _MAX_REJECT_CHARACTERS = 2000
+_TOTALS = pa.array(["total", "totals", "grand total", "合计", "总计"])
 _TYPES: dict[ValueType, pa.DataType] = {
     "time": INSTANT,
     "date": pa.date32(),
@@ -180,6 +181,9 @@ def _problems(
     for start, end in (("arrived_at", "left_at"), ("valid_from", "valid_to")):
         if start in raw and end in raw:
             yield f"{end} is before {start}", pc.less(columns[end], columns[start]).fill_null(False)
+    if kind.table == "shops":
+        # Any text is a good shop_id, so nothing else would stop a spreadsheet's last line.
+        yield "it is a row of totals", pc.is_in(pc.utf8_lower(columns["shop_id"]), _TOTALS)
     if "wifi_infos" in raw:
         problems = wifi_problems(columns["wifi_infos"])
         yield "wifi_infos is not like bssid|rssi|connected;…", pa.array(problems["wifi_unreadable"])

@@ -1,5 +1,6 @@
 """Maps and spreadsheets, which GDAL reads whole."""
 
+import json
 import warnings
 from pathlib import Path
 
@@ -20,11 +21,12 @@ def read_with_gdal(path: Path, kind: Kind, settings: ReadingSettings) -> RawBatc
     options = {"HEADERS": "DISABLE", "FIELD_TYPES": "STRING"} if is_sheet else {}
     try:
         with warnings.catch_warnings(action="ignore"):
+            source = _without_crs(path) if path.suffix.lower().endswith("json") else path
             tables = [
-                pyogrio.read_arrow(path, layer, **options)[1]
-                for layer, _ in pyogrio.list_layers(path)
+                pyogrio.read_arrow(source, layer, **options)[1]
+                for layer in range(len(pyogrio.list_layers(source)))
             ]
-    except (DataSourceError, DataLayerError, UnicodeError) as error:
+    except (DataSourceError, DataLayerError, ValueError) as error:
         raise FootfallError(f"it is damaged or cut short ({error})") from None
 
     found = []
@@ -43,3 +45,12 @@ def read_with_gdal(path: Path, kind: Kind, settings: ReadingSettings) -> RawBatc
     # Plans often have a layer, and lists a sheet, for each floor.
     layers = [select_columns(table, header) for header, table in complete]
     return RawBatch(pa.concat_tables(layers, promote_options="permissive"))
+
+
+def _without_crs(path: Path) -> bytes:
+    """GeoJSON may give its CRS as a link, which GDAL would fetch. The CRS isn't used."""
+    content = json.loads(
+        path.read_bytes(),
+        object_hook=lambda members: {key: members[key] for key in members if key != "crs"},
+    )
+    return json.dumps(content).encode()

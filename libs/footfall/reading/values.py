@@ -12,6 +12,7 @@ from ..errors import FootfallError
 
 MAX_ID_BYTES = 256
 _ABSENT = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-"])
+_LOST_DIGITS = "ids were saved as floating-point numbers, and lost digits. Export them as text"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _MAC_ADDRESS = r"^[0-9A-Fa-f]{2}([:-][0-9A-Fa-f]{2}){5}$"
 _FLOOR = re.compile(r"(?:(B|F|L|FLOOR|LEVEL)[ _]?)?([+-]?\d{1,3})(?:[.,]0*)?(?:F|层|楼)?")
@@ -55,9 +56,7 @@ def parse_text(column: pa.Array) -> pa.Array:
         # pandas turns whole-number ids into floats when one is missing.
         column = pc.if_else(pc.is_nan(column), None, column)
         if (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
-            raise FootfallError(
-                "ids are floating-point numbers that have lost digits. Store them as text"
-            )
+            raise FootfallError(_LOST_DIGITS)
         with suppress(pa.ArrowInvalid):
             column = column.cast(pa.int64())
     return column.cast(pa.string())
@@ -65,6 +64,10 @@ def parse_text(column: pa.Array) -> pa.Array:
 
 def parse_ids(column: pa.Array) -> pa.Array:
     ids = parse_text(column)
+    if len(ids) > ids.null_count and b"." in ids.buffers()[2].to_pybytes():
+        if pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").true_count:
+            raise FootfallError(_LOST_DIGITS)
+        ids = pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
     is_too_long = pc.greater(pc.binary_length(ids), MAX_ID_BYTES)
     return pc.if_else(is_too_long, None, ids) if is_too_long.true_count else ids
 
@@ -86,9 +89,9 @@ def parse_numbers(column: pa.Array, decimal_comma: bool | None, delimiter: str) 
             raise pa.ArrowInvalid
         numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
-        text = pc.replace_substring(column, "\u2212", "-")
-        if pc.match_substring_regex(text, r"\d[\s\x{a0}\x{202f}'\x{2019}]\d").true_count:
-            text = pc.replace_substring_regex(text, r"[\s\x{a0}\x{202f}'\x{2019}](\d{3})", r"\1")
+        text = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\u2212", "-")
+        if pc.match_substring_regex(text, r"\d[ '\x{2019}]\d").true_count:
+            text = pc.replace_substring_regex(text, r"[ '\x{2019}](\d{3})", r"\1")
         if decimal_comma is None:
             decimal_comma = _has_decimal_commas(text, delimiter)
         grouping = r"\." if decimal_comma else ","

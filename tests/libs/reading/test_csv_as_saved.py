@@ -49,6 +49,7 @@ AS_SAVED = {
     "semicolons and decimal commas": SEMICOLONS,
     "grouped digits": SEMICOLONS.replace("13021900", "13.021.900").replace("4390400", "4 390 400"),
     "quoted thousands": CLEAN.replace("13021900.25", '"13,021,900.25"'),
+    "full-width digits": CLEAN.replace("2.5", "\uff12\uff0e\uff15"),
     "tabs": CLEAN.replace(",", "\t"),
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
@@ -181,6 +182,16 @@ def test_a_mac_address_is_one_visitor_in_either_case(read):
     ids = ["AA:BB:CC:00:11:22", "aa:bb:cc:00:11:22", "SeventeenLettersX"]
     result = read(HEADER + "".join(f"{each},2017-08-27 18:50,1,1,1\n" for each in ids))
     assert result.rows["user_id"].to_pylist() == [ids[1], ids[1], ids[2]]
+
+
+def test_ids_that_went_through_floats(read):
+    def user_ids(*ids):
+        rows = "".join(f"{each},2017-08-27 18:50,1,1,1\n" for each in ids)
+        return read(HEADER + rows).rows["user_id"].to_pylist()
+
+    assert user_ids("12.0", "12", "1.10", "a.0") == ["12", "12", "1.10", "a.0"]
+    with pytest.raises(FootfallError, match="lost digits"):
+        user_ids("8.61234E+14")
 
 
 def test_scans_without_ids_are_numbered_by_their_place_in_the_file(read):

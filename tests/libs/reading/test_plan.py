@@ -1,4 +1,6 @@
 import json
+import select
+import socket
 from datetime import date
 
 import numpy as np
@@ -69,6 +71,23 @@ def test_a_shop_list_as_xlsx_with_a_title(tmp_path):
     assert shops.select(["shop_id", "valid_to"]).to_pylist() == [
         {"shop_id": "007", "valid_to": date(2027, 1, 31)}
     ]
+
+
+def test_a_row_of_totals_is_no_shop(tmp_path):
+    (tmp_path / "shops.csv").write_text("shop_id,price\na,1\nb,2\nTotal,3\n")
+    plan = read_plan(tmp_path / "shops.csv", ReadingSettings())
+    assert (plan.shops["shop_id"].to_pylist(), plan.rejects.num_rows) == (["a", "b"], 1)
+
+
+def test_a_link_to_a_crs_is_not_followed(tmp_path):
+    path = tmp_path / "shops.geojson"
+    geojson(tmp_path, SQUARES)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        link = {"href": f"http://127.0.0.1:{server.getsockname()[1]}/", "type": "ogcwkt"}
+        crs = {"crs": {"type": "link", "properties": link}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | crs))
+        assert areas(read_plan(path, ReadingSettings())) == [36, 36]
+        assert select.select([server], [], [], 0)[0] == []
 
 
 def test_floors_may_mix_numbers_and_labels(tmp_path):
