@@ -5,7 +5,7 @@ SIZE ?= quick
 export PATH := $(BIN):$(PATH)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-quick test-cluster test-soak lint airflow bench accuracy lock java
+.PHONY: help setup demo test test-quick test-cluster test-soak lint airflow bench accuracy docs lock java
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -41,6 +41,9 @@ bench: java $(VENV)/.peers-installed ## Measure speed beside the peers; SIZE=ful
 
 accuracy: java setup ## Score the public data sets; DATA=folder says where they are
 	$(BIN)/python -m benchmarks.accuracy $(DATA)
+
+docs: setup ## Rewrite docs/configuration.md from the settings classes
+	$(BIN)/python scripts/configuration_page.py > docs/configuration.md
 
 lock: ## Rewrite requirements.txt from pyproject.toml
 	@scripts/lock $(PYTHON)

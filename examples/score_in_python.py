@@ -11,7 +11,7 @@ next_shop = mlflow.pyfunc.load_model(f"models:/{site}-next-shop@champion")
 visits = pd.DataFrame(
     {
         "user_id": ["a", "a"],
-        "shop_id": ["s001", "s002"],
+        "shop_id": ["s_001", "s_002"],
         "arrived_at": ["2018-01-07 14:00", "2018-01-07 14:20"],
     }
 )
@@ -19,6 +19,10 @@ print(next_shop.predict(visits, params={"top_k": 3}).to_string(index=False))
 
 locate = mlflow.pyfunc.load_model(f"models:/{site}-locate@champion")
 scans = pd.DataFrame(
-    {"time_stamp": ["2018-01-07 14:20"], "mall_id": ["m_0"], "wifi_infos": ["b_1|-52|false"]}
+    {
+        "time_stamp": ["2018-01-07 14:20"],
+        "mall_id": ["m_1"],
+        "wifi_infos": ["b_10172|-33|true;b_10178|-51|false"],
+    }
 )
 print(locate.predict(scans, params={"top_k": 3}).to_string(index=False))
