@@ -1,13 +1,13 @@
-"""python -m benchmarks.locate_ablation [DATA]: the ablation and cap tables of docs/locate.md.
+"""python -m benchmarks.locate_ablation [DATA [SET…]]: the ablation table of docs/locate.md.
 
 Part of each training file is held out as the set's own queries were. No answers file is read.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -36,33 +36,27 @@ from .locate import KEY, simulated_site
 
 SETS = ("ccf-m690", "uji-b2", "xixi", "simulated")
 LEFT_OUT = {
-    "AP counts": ("ap_count",),
-    "strengths": ("strength",),
-    "nearest scans and votes": ("nearest_scan", "knn"),
-    "GPS densities": ("gps_density",),
-    "trade": ("trade",),
-    "the user": ("user",),
-    "the top layer's probability": ("top_layer",),
+    "AP counts": {"ap_count"},
+    "strengths": {"strength"},
+    "nearest scans": {"nearest_scan"},
+    "GPS densities": {"gps_density"},
+    "trade": {"trade"},
+    "the user": {"user"},
 }
 CAPS: dict[str, tuple[str, dict[str, int]]] = {
     "No cap on a shop's scans, sequences or fixes": (
         "history",
         {f"max_{what}_per_shop": 10**6 for what in ("scans", "sequences", "fixes")},
     ),
-    "A fifth of each of those caps": (
-        "history",
-        {"max_scans_per_shop": 30, "max_sequences_per_shop": 4, "max_fixes_per_shop": 400},
-    ),
     "2,000 training rows": ("split", {"max_training_rows": 2000}),
-    "20 candidates from the top layer": ("candidates", {"top_layer": 20}),
 }
 
 
-def main(data: str = "../shared/data") -> None:
-    columns = [trials(*hold_out(name, Path(data))) for name in SETS]
-    print(f"| Ranker: accuracy (log loss) | {' | '.join(SETS)} |\n|{'---|' * (len(SETS) + 1)}")
-    for trial in columns[0]:
-        print(f"| {trial} | {' | '.join(column[trial] for column in columns)} |")
+def main(data: str = "../shared/data", *names: str) -> None:
+    print("| Set | Trial | Accuracy (log loss) |\n|---|---|---|")
+    for name in names or SETS:
+        for trial, result in trials(*hold_out(name, Path(data))):
+            print(f"| {name} | {trial} | {result} |", flush=True)
 
 
 def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
@@ -82,29 +76,29 @@ def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
     return Sample(payments.filter(~is_held_out), site, KEY), payments.filter(is_held_out)
 
 
-def trials(sample: Sample, held_out: pa.Table) -> dict[str, str]:
+def trials(sample: Sample, held_out: pa.Table) -> Iterator[tuple[str, str]]:
     prepared = sample.prepare()
     lesson, examples = first_lesson(prepared, sample.site), examples_of(held_out, prepared, sample)
-    families = {family_of(name) for name in examples.pairs.names.tolist()}
+    names, features = examples.pairs.names.tolist(), examples.pairs.features
+    families = {family_of(name) for name in compress(names, np.ptp(features, axis=0) > 0)}
 
-    def ranker(families: Sequence[str]) -> Learner:
-        return fit_learner("ranker", replace(lesson, families=families)).learner
+    def ranker(families: Iterable[str]) -> str:
+        return score(fit_learner("ranker", replace(lesson, families=[*families])).learner, examples)
 
-    learners: dict[str, Any] = {
-        "**Default**": ranker(sorted(families)),
-        "The kNN baseline in its place": fit_learner("knn", lesson).learner,
-        "The paper's LightGBM in its place": fit_learner("lightgbm", lesson).learner,
-        "The paper's features only": ranker(PAPER_FAMILIES),
-        "The linear part only": fit_linear(lesson),
-        **{f"Without {what}": ranker(sorted(families - {*out})) for what, out in LEFT_OUT.items()},
-    }
-    results = {name: score(learner, examples) for name, learner in learners.items()}
-    for name, (section, values) in CAPS.items():
+    yield "The ranker", ranker(families)
+    yield "kNN", score(fit_learner("knn", lesson).learner, examples)
+    yield "The paper's LightGBM", score(fit_learner("lightgbm", lesson).learner, examples)
+    yield "The paper's features only", ranker(PAPER_FAMILIES)
+    yield "The linear part only", score(fit_linear(lesson), examples)
+    for what, left_out in LEFT_OUT.items():
+        if families & left_out:
+            yield f"Without {what}", ranker(families - left_out)
+    # The other sets are too small to reach a cap.
+    for name, (section, values) in CAPS.items() if prepared.kind == "dates" else ():
         changed = sample.changed(section, **values)
         prepared = changed.prepare()
         learner = fit_learner("ranker", first_lesson(prepared, changed.site)).learner
-        results[name] = score(learner, examples_of(held_out, prepared, changed))
-    return results
+        yield name, score(learner, examples_of(held_out, prepared, changed))
 
 
 def examples_of(payments: pa.Table, prepared: Prepared, sample: Sample) -> Examples:

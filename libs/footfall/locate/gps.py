@@ -17,6 +17,7 @@ EARTH_RADIUS_M = 6_371_393.0
 SLIDING_K = (15, 25, 35, 45, 55, 65, 75, 85)
 _WIDTHS_M = (0.1, 0.7, 3.0, 10.0, 30.0)
 _RECENT_DAYS = 3.0
+_GOLDEN_RATIO = 0.6180339887498949
 
 
 def haversine_m(
@@ -182,8 +183,10 @@ class Fixes:
     def _index(self) -> tuple[KDTree, Integers]:
         shop_count = len(self.shop_weights)
         shop_of_fix = np.repeat(np.arange(shop_count), np.diff(self.shop_offsets))
-        tree = KDTree(np.column_stack([self.east_m, self.north_m]), leafsize=32)
-        return tree, np.append(shop_of_fix, shop_count)
+        # Many fixes are equal. Scrambled, so that ties don't all go to the first shop.
+        order = np.argsort(np.arange(len(shop_of_fix)) * _GOLDEN_RATIO % 1, kind="stable")
+        tree = KDTree(np.column_stack([self.east_m, self.north_m])[order], leafsize=32)
+        return tree, np.append(shop_of_fix[order], shop_count)
 
 
 def sliding_shares(

@@ -1,7 +1,7 @@
 """The served locate model: one history for each mall, and one bottom layer for all."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from .arrays import Flags, Floats, Groups, Integers, Texts, pack, unpack
 from .bottom_layer import Learner, Recipe
 from .history import MallHistory
 from .observations import Observations
-from .pairs import pair_chunks
+from .pairs import Pairs, pair_chunks
 from .routing import MallFinder
 from .settings import CandidateSettings
 
@@ -30,6 +30,7 @@ FORMAT_VERSION = 1
 SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 
 _BATCH_ROWS = 200_000
+_LISTED_CHUNK_ROWS = 1000
 _ANSWERS = LOCATE_PREDICTIONS.set(0, pa.field("row", pa.int64()))
 
 
@@ -127,26 +128,28 @@ class LocateModel:
     def _rank(
         self, scans: pa.Table, user_key: bytes | None, recipe: Recipe
     ) -> Iterator[tuple[Integers, "_Ranking"]]:
+        """Rankings, each with the rows that it is for."""
         observations = Observations.of(scans, self.clock, user_key)
         malls, is_guessed = self._route(scans["mall_id"], observations)
         for number in np.unique(malls):
             mall_id, rows = self._mall_ids[int(number)].as_py(), np.flatnonzero(malls == number)
-            unanswered = rows
-            if mall_id in self.mall_files:
-                history, done, sizes = self.history(mall_id), 0, []
-                asked = observations.take(rows)
-                for pairs in pair_chunks(
-                    history, asked, self.shops, self.last_day, self.candidates
-                ):
-                    chunk, done = rows[done : done + len(pairs.sizes)], done + len(pairs.sizes)
-                    scores = {n: self.learners[n].scores(pairs) for n in recipe.weights}
-                    probabilities = recipe.probabilities(scores, pairs.groups)
-                    is_fallback = is_guessed[chunk] | ~pairs.has_signal
-                    yield chunk, _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback)
-                    sizes.append(pairs.sizes)
-                unanswered = rows[np.concatenate(sizes) == 0]
-            if len(unanswered):
-                yield unanswered, self._listed_shops(mall_id, observations.day[unanswered])
+            is_answered, done = np.zeros(len(rows), np.bool_), 0
+            for pairs in self._pairs(mall_id, observations.take(rows)):
+                chunk = slice(done, done := done + len(pairs.sizes))
+                scores = {name: self.learners[name].scores(pairs) for name in recipe.weights}
+                probabilities = recipe.probabilities(scores, pairs.groups)
+                is_fallback = is_guessed[rows[chunk]] | ~pairs.has_signal
+                is_answered[chunk] = pairs.sizes > 0
+                yield rows[chunk], _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback)
+            rest = rows[~is_answered]
+            for start in range(0, len(rest), _LISTED_CHUNK_ROWS):
+                some = rest[start : start + _LISTED_CHUNK_ROWS]
+                yield some, self._listed_shops(mall_id, observations.day[some])
+
+    def _pairs(self, mall_id: str, asked: Observations) -> Iterable[Pairs]:
+        if mall_id not in self.mall_files:
+            return ()
+        return pair_chunks(self.history(mall_id), asked, self.shops, self.last_day, self.candidates)
 
     def _route(
         self, mall_ids: pa.ChunkedArray, observations: Observations

@@ -12,6 +12,7 @@ from ..errors import FootfallError
 from .arrays import Integers, offsets_of, spans
 
 MAX_APS_IN_SCAN = 1000
+MAX_NAME_BYTES = 100
 WEAKEST_DBM = -127
 
 _NUMBER = re.compile(r"[-+]?[0-9]{1,3}([.,][0-9]*)?")
@@ -68,7 +69,7 @@ class Scans:
 def parse_scans(column: pa.Array | pa.ChunkedArray) -> Scans:
     """Read a column of scans. A repeated AP keeps its strongest reading, and junk is skipped.
 
-    An entry is junk unless it has a name and a strength from -127 to 0 dBm.
+    An entry is junk unless it has a name of up to 100 bytes and a strength from -127 to 0 dBm.
     """
     text = _as_text(column)
     if _is_oversized(text).any():
@@ -92,7 +93,7 @@ def wifi_problems(column: pa.Array | pa.ChunkedArray) -> dict[str, NDArray[np.bo
     content = pc.utf8_trim(text, _WHITESPACE + ";")
     is_blank = pc.is_in(pc.ascii_lower(content), pa.array(_NO_SCAN, text.type))
     # One well-formed first entry settles a row, which spares nearly all rows the full parse.
-    is_plain = pc.match_substring_regex(content, r"^[\w:.-]+\|-[0-9]{1,2}\|\w*(;|$)")
+    is_plain = pc.match_substring_regex(content, r"^[\w:.-]{1,32}\|-[0-9]{1,2}\|\w*(;|$)")
     is_settled = pc.or_(is_blank, is_plain).to_numpy(zero_copy_only=False)
     is_unreadable = ~is_settled & ~is_oversized
     doubtful = np.flatnonzero(is_unreadable)
@@ -129,9 +130,9 @@ def _entries(
         return tidy.cast(pa.string()), encoded.indices.to_numpy()
 
     spellings, spelling = distinct(first)
-    names = spellings.unique().sort()
-    ap = pc.index_in(spellings, names).to_numpy()[spelling]
-    is_named = pc.binary_length(names).to_numpy()[ap] > 0
+    lengths = pc.binary_length(spellings).to_numpy()
+    names = spellings.filter((lengths > 0) & (lengths <= MAX_NAME_BYTES)).unique().sort()
+    ap = pc.index_in(spellings, names).fill_null(-1).to_numpy()[spelling]
 
     strengths, strength = distinct(first + 1)
     rssi_dbm = np.array([_dbm(value) for value in strengths.to_pylist()], np.float32)[strength]
@@ -140,7 +141,7 @@ def _entries(
     is_connected = np.zeros(len(first), np.bool_)
     is_connected[has_flag] = pc.is_in(flags, pa.array(_CONNECTED)).to_numpy(False)[flag]
 
-    kept = is_named & (rssi_dbm >= WEAKEST_DBM) & (rssi_dbm <= 0)
+    kept = (ap >= 0) & (rssi_dbm >= WEAKEST_DBM) & (rssi_dbm <= 0)
     row = pc.list_parent_indices(entries).to_numpy()[complete]
     return row[kept], names, ap[kept], rssi_dbm[kept], is_connected[kept]
 

@@ -221,3 +221,8 @@ def test_the_five_candidate_rules():
         "NEAREST_MEDIAN": "s3 s4 s5",
         "PAST_SHOPS": "s2",
     }
+
+
+def test_equal_fixes_are_shared_fairly_among_the_nearest():
+    history = history_from([{"shop_id": shop_id} | fix(0) for shop_id in "ab" for _ in range(300)])
+    assert features_for(history, fix(0))["b"]["gps_knn/share_of_85"] == pytest.approx(0.5, abs=0.1)

@@ -22,7 +22,9 @@ def plain_parse(text):
         name, strength, flag, *_ = [*fields, "", ""]
         whole, _, fraction = strength.replace(",", ".").partition(".")
         digits = whole[1:] if whole[:1] in ("+", "-") else whole
-        if not (name and 1 <= len(digits) <= 3 and set(digits + fraction) <= set("0123456789")):
+        if not 0 < len(name.encode()) <= 100:
+            continue
+        if not (1 <= len(digits) <= 3 and set(digits + fraction) <= set("0123456789")):
             continue
         dbm = pa.scalar(float(f"{whole}.{fraction}"), pa.float32()).as_py()
         if -127 <= dbm <= 0:
@@ -31,7 +33,7 @@ def plain_parse(text):
     return sorted(((name, *rest) for name, rest in heard.items()), key=lambda r: (-r[1], r[0]))
 
 
-NAMES = st.sampled_from(["b_1", "b_2", "AA:0B:CC", "aa:0b:cc", " b_1 ", "", "商场"])
+NAMES = st.sampled_from(["b_1", "b_2", "AA:0B:CC", "aa:0b:cc", " b_1 ", "", "商场", "x" * 101])
 STRENGTHS = st.integers(-140, 5).map(str) | st.sampled_from(["-60.5", "-60,5", "null", "", "nan"])
 FLAGS = st.sampled_from(["true", "False", "TRUE", "1", "", "null", "true|extra"])
 ENTRIES = st.one_of(

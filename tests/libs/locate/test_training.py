@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -66,11 +67,16 @@ def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
     assert max(metrics[f"test/{method}/accuracy_at_1"] for method in METHODS) < ceiling
 
     # A row in its own history would be found by some feature, or by a model of them all.
-    training = prepared.examples("training")
-    ranker = fit_learner("ranker", first_lesson(prepared, site)).learner
-    features = training.pairs.features
-    for scores in [ranker.scores(training.pairs), *features.T, *-features.T]:
-        assert (right_ranks(scores, training) == 1).mean() < ceiling
+    lesson = first_lesson(prepared, site)
+    training, features = lesson.training, lesson.training.pairs.features
+    assert (
+        max((right_ranks(one, training) == 1).mean() for one in [*features.T, *-features.T])
+        < ceiling
+    )
+    is_even = training.pairs.groups.row % 2 == 0
+    ranker = fit_learner("ranker", replace(lesson, training=training.keep(is_even))).learner
+    odd = training.keep(~is_even)
+    assert (right_ranks(ranker.scores(odd.pairs), odd) == 1).mean() < ceiling
 
 
 def test_the_test_rows_inform_nothing_in_the_evaluated_model():
