@@ -38,7 +38,7 @@ def measure(quick: bool) -> list[Row]:
         trainings = [(1000, 1, 0), (200, 1, 2000)]
     else:
         peers = [(_similarity, PAPER_TRIPS), (_grouping_beside_peer, 5000)]
-        trainings = [(450_000, 1, 0), (PAPER_TRIPS, 1, 0), (10_000, 11, 0), (2000, 1, 5000)]
+        trainings = [(450_000, 1, 0), (PAPER_TRIPS, 1, 0), (6000, 12, 0), (2000, 1, 5000)]
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as pool:
         rows = [row for job, size in peers for row in pool.submit(job, size).result()]
@@ -179,9 +179,7 @@ def _training(trip_count: int, wings: int, longest_trip: int) -> Row:
     from footfall.next_shop.training import train_next_shop
 
     visits, shops = simulated_site(trip_count, wings=wings)
-    work = f"Visits to a refitted model: {trip_count:,} trips, {len(shops):,} shops"
     if longest_trip:
-        work += f", and a trip of {longest_trip:,} visits"
         names = pa.repeat("long", longest_trip)
         shop_ids = shops["shop_id"].take(np.arange(longest_trip) % len(shops))
         times_us = np.arange(longest_trip) * 10 * SECOND_US
@@ -196,6 +194,9 @@ def _training(trip_count: int, wings: int, longest_trip: int) -> Row:
         answers = training.refitted.predict(visits[:100_000], 1)
     accuracy = training.evaluation.metrics[f"test/{training.evaluation.chosen}/accuracy_at_1"]
     note = f"on one core; Acc@1 {accuracy:.3f}; answers {len(answers) / asking.wall_s:,.0f} trips/s"
+    work = f"Visits to a refitted model: {trip_count:,} trips, {len(sequences.shop_ids):,} shops"
+    if longest_trip:
+        work += f", and a trip of {longest_trip:,} visits"
     return _seconds(work, cost, note)
 
 
