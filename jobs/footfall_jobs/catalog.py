@@ -4,7 +4,8 @@ Pieces are named by their content, and count only once the catalog lists them. T
 file, so an ingest takes effect whole or not at all. It outlives the source files.
 """
 
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
@@ -12,8 +13,9 @@ from typing import Self
 from pydantic import BaseModel
 
 from footfall.errors import FootfallError
+from footfall.formats import FORMAT_VERSION, check_format
 
-from .lake import FORMAT_VERSION, Lake, check_format
+from .lake import Lake
 
 
 class Piece(BaseModel):
@@ -23,80 +25,110 @@ class Piece(BaseModel):
     rejected_rows: float
     """Unreadable rows of this day. Those without a time are shared among their batch's days."""
     delivery: int = 0
-    """Tells apart versions of one file whose rows are kept side by side."""
+    """How many versions of its file have come since, without replacing it."""
+
+
+class Stamp(BaseModel):
+    file: str
+    """Of the file's size and modification time."""
+    reading: str
+    """Of the settings that it was read with."""
 
 
 class Source(BaseModel):
-    stamp: str
-    """The file's size and modification time, and the settings it was read with."""
+    stamp: Stamp
     pieces: list[Piece]
     reject_paths: list[str]
 
-    def rows_by_day(self) -> dict[date, int]:
-        rows: dict[date, int] = defaultdict(int)
+    def rows_by_day(self) -> Counter[date]:
+        rows: Counter[date] = Counter()
         for piece in self.pieces:
             rows[piece.day] += piece.rows
         return rows
 
-    def after(self, earlier: "Source") -> "Source":
-        """This version of a file, with what it doesn't replace of the version before.
+    def has_rows_of(self, other: "Source") -> bool:
+        latest = [piece.digest for piece in other.pieces if not piece.delivery]
+        return [piece.digest for piece in self.pieces] == latest
 
-        A correction covers days that it covered before, and no later one: it replaces everything.
-        Any other change means that the name is being reused, as by a rolling export, so days that
-        the file no longer holds in full stay.
+    def after(self, earlier: "Source") -> "Source":
+        """This version of a file, with what it doesn't replace of the versions before.
+
+        It replaces the days that it holds, and no others. But a name that is reused for later
+        days, as by a rolling export, may begin in mid-day: the rest of that first day stays.
         """
         old_rows, new_rows = earlier.rows_by_day(), self.rows_by_day()
-        if old_rows.keys() & new_rows.keys() and max(new_rows) <= max(old_rows):
-            # Days kept from still earlier versions were never this version's to correct.
-            kept = [p for p in earlier.pieces if p.delivery]
-        else:
-            kept = [
-                piece.model_copy(update={"delivery": piece.delivery + 1})
-                for piece in earlier.pieces
-                if new_rows.get(piece.day, 0) < old_rows[piece.day]
-            ]
+        if self.stamp.file == earlier.stamp.file:
+            kept = [piece for piece in earlier.pieces if piece.delivery]
+            return self.model_copy(update={"pieces": kept + self.pieces})
+        first_day = min(new_rows, default=None)
+        starts_mid_day = len(new_rows) > 1 and new_rows[min(new_rows)] < old_rows[min(new_rows)]
+        has_moved_on = max(new_rows, default=date.min) > max(old_rows, default=date.min)
+        kept = [
+            piece.model_copy(update={"delivery": piece.delivery + 1})
+            for piece in earlier.pieces
+            if piece.day not in new_rows
+            or (piece.day == first_day and starts_mid_day and (has_moved_on or piece.delivery))
+        ]
         return self.model_copy(update={"pieces": kept + self.pieces})
+
+
+class Refusal(BaseModel):
+    message: str
+    newest_day: date | None
+    """That had been ingested when the file was first refused."""
 
 
 class Catalog(BaseModel):
     format_version: int = FORMAT_VERSION
     table: str
     sources: dict[str, Source] = {}
-    emptied_days: set[date] = set()
-    """Days whose rows were all withdrawn, so that their tables must become empty."""
+    refusals: dict[str, Refusal] = {}
 
     @classmethod
     def load(cls, lake: Lake, table: str) -> Self:
-        path = f"{cls(table=table).folder}/_catalog.json"
-        if (content := lake.read_bytes(path)) is None:
-            return cls(table=table)
-        check_format(_Versioned.model_validate_json(content).format_version, f"{lake.uri}/{path}")
-        return cls.model_validate_json(content)
+        empty = cls(table=table)
+        content, where = lake.read_bytes(empty.path), f"{lake.uri}/{empty.path}"
+        if content is None and not any(
+            path.endswith(".parquet") for path in lake.paths(empty.folder)
+        ):
+            return empty
+        try:
+            fields = json.loads(content or "")
+        except ValueError:
+            raise FootfallError(
+                f"{where} is missing or damaged. Restore it from a backup or, if you still have "
+                "every raw file, delete its folder."
+            ) from None
+        check_format(fields["format_version"], where)
+        return cls(**fields)
 
     @property
     def folder(self) -> str:
         return f"_ingest/{self.table}"
 
+    @property
+    def path(self) -> str:
+        return f"{self.folder}/_catalog.json"
+
     def with_sources(self, sources: dict[str, Source]) -> "Catalog":
-        remaining = {piece.day for source in sources.values() for piece in source.pieces}
-        return Catalog(table=self.table, sources=sources, emptied_days=self.days.keys() - remaining)
+        return Catalog(table=self.table, sources=sources, refusals=self.refusals)
 
     def without_days(self, days: set[date]) -> "Catalog":
         """Sources stay listed, so that expired days aren't read again."""
-        sources = {
-            name: source.model_copy(
-                update={"pieces": [p for p in source.pieces if p.day not in days]}
-            )
-            for name, source in self.sources.items()
-        }
-        return Catalog(table=self.table, sources=sources, emptied_days=self.emptied_days - days)
+        return self.with_sources(
+            {
+                name: source.model_copy(
+                    update={"pieces": [p for p in source.pieces if p.day not in days]}
+                )
+                for name, source in self.sources.items()
+            }
+        )
 
     def commit(self, lake: Lake) -> None:
         """Takes effect, then deletes the pieces that it doesn't list."""
-        path = f"{self.folder}/_catalog.json"
-        lake.write_bytes(path, self.model_dump_json().encode())
+        lake.write_bytes(self.path, self.model_dump_json().encode(), durable=True)
         pieces = (piece for source in self.sources.values() for piece in source.pieces)
-        listed = {path, *(piece_path(self.table, piece) for piece in pieces)}
+        listed = {self.path, *(piece_path(self.table, piece) for piece in pieces)}
         lake.delete(set(lake.paths(self.folder)) - listed)
 
     @cached_property
@@ -106,11 +138,9 @@ class Catalog(BaseModel):
         for name, source in self.sources.items():
             for piece in source.pieces:
                 deliveries[piece.day, name, piece.delivery].append(piece)
-        days: dict[date, dict[tuple[str, ...], list[Piece]]] = {
-            day: {} for day in self.emptied_days
-        }
+        days: dict[date, dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
         for (day, _, _), pieces in deliveries.items():
-            days.setdefault(day, {})[tuple(piece.digest for piece in pieces)] = pieces
+            days[day][tuple(piece.digest for piece in pieces)] = pieces
         return {day: [days[day][key] for key in sorted(days[day])] for day in sorted(days)}
 
     def pieces(self, day: date) -> list[Piece]:
@@ -119,18 +149,11 @@ class Catalog(BaseModel):
     def digests(self, day: date) -> list[list[str]]:
         return [[piece.digest for piece in delivery] for delivery in self.days[day]]
 
-    def newest_day(self) -> date:
-        """Not counting a few rows from the future, which a device with a wrong clock sends."""
-        rows = {day: sum(piece.rows for piece in self.pieces(day)) for day in self.days}
-        tomorrow, few_rows = date.today() + timedelta(days=1), max(rows.values(), default=0) / 100
-        days = [day for day, count in rows.items() if count > (few_rows if day > tomorrow else 0)]
-        if not days:
-            raise FootfallError(f"input.{self.table} holds no rows.")
-        return max(days)
-
-
-class _Versioned(BaseModel):
-    format_version: int
+    @property
+    def newest_day(self) -> date | None:
+        """Not counting days in the future, which a wrong clock makes, unless all are."""
+        tomorrow = date.today() + timedelta(days=1)
+        return max([day for day in self.days if day <= tomorrow] or self.days, default=None)
 
 
 def piece_path(table: str, piece: Piece) -> str:

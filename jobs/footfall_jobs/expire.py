@@ -4,7 +4,6 @@ from datetime import timedelta
 
 from .registry import Registry, open_registry
 from .run import Run
-from .stages import stages_of
 from .training_window import MAX_PAUSE_IN_TRIP
 
 
@@ -28,15 +27,9 @@ def _expire_days(run: Run, keep_days: int) -> None:
 
     expired = {day for day in run.catalog.days if day < first_kept_data}
     if expired:
-        run.catalog = run.catalog.without_days(expired)
-        run.catalog.commit(run.lake)
+        run.commit(run.catalog.without_days(expired))
         run.notes.append(f"deleted {len(expired):,} days before {first_kept_data}")
-    limits = {
-        table: first_kept_data
-        for stage in stages_of(run.model, run.settings)
-        for table in stage.tables
-    }
-    limits["rejects"] = first_kept_data
+    limits = {"rejects": first_kept_data}
     for path in run.lake.paths(run.work_table("").rstrip("/")):
         table = path.partition("/date=")[0]
         is_about_data = table in (run.work_table("accepted"), run.work_table("notified"))

@@ -20,7 +20,7 @@ from footfall.reading.reader import naming, read_slice, slice_file
 from footfall.reading.settings import ReadingSettings
 from footfall.settings import Settings
 
-from .catalog import Piece, Source
+from .catalog import Catalog, Piece, Refusal, Source, Stamp
 from .console import counted
 from .fingerprint import fingerprint
 from .lake import Lake, partition_path
@@ -45,7 +45,7 @@ class _Ingested:
 
 
 def run(run: Run) -> None:
-    settings, kind, reading = run.settings, SOURCES[run.source_table], run.settings.input.reading
+    settings, kind = run.settings, SOURCES[run.source_table]
     _check_shops(run)
     pattern = getattr(settings.input, kind.table)
     # Once something is ingested, the files may be archived.
@@ -58,39 +58,69 @@ def run(run: Run) -> None:
         if (known := sources.get(source_name(path, settings))) is None
         or known.stamp != stamps[path]
     ]
-    if not changed:
+    if not changed and not run.catalog.refusals:
         return
+    if not sources:
+        # From here on, pieces without a catalog mean that it was lost.
+        run.commit(run.catalog)
 
-    errors, slices = [], []
-    for path in changed:
-        try:
-            slices += slice_file(path, kind, reading)
-        except FootfallError as error:
-            errors.append(str(error))
-    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, run.plan)
-    by_file = defaultdict(list)
-    for part, result in zip(
-        slices, run.map_tasks(task, slices, f"Reading {kind.table}"), strict=True
-    ):
-        by_file[part.path].append(result)
-
+    by_file, errors = _read_files(run, changed)
     rows = 0
     for path, results in by_file.items():
+        name = source_name(path, settings)
         try:
             source = _accept(path, results, stamps[path], run)
         except FootfallError as error:
-            errors.append(str(error))
+            errors[name] = str(error)
             continue
         rows += sum(result.rows for result in results)
-        if earlier := sources.get(name := source_name(path, settings)):
+        if earlier := sources.get(name):
             run.lake.delete(set(earlier.reject_paths) - set(source.reject_paths))
-        sources[name] = source.after(earlier) if earlier else source
-    run.catalog = run.catalog.with_sources(sources)
-    run.catalog.commit(run.lake)
-    if errors:
-        more = [f"… and {len(errors) - 5} more files."] if len(errors) > 5 else []
-        raise FootfallError("\n".join(errors[:5] + more))
-    run.notes.append(f"read {rows:,} {kind.table} from {counted(len(changed), 'file')}")
+            source = source.after(earlier)
+        elif any(map(source.has_rows_of, run.catalog.sources.values())):
+            # An archived copy mustn't bring back rows that a correction replaces.
+            source.pieces = []
+        sources[name] = source
+
+    catalog, refused_before = run.catalog.with_sources(sources), run.catalog.refusals
+    catalog.refusals = {
+        name: Refusal(message=message, newest_day=refused_before.get(name, catalog).newest_day)
+        for name, message in errors.items()
+    }
+    run.commit(catalog)
+    _stop_for_new_refusals(catalog)
+    if files := len(changed) - len(errors):
+        run.notes.append(f"read {rows:,} {kind.table} from {counted(files, 'file')}")
+
+
+def _read_files(run: Run, paths: list[Path]) -> tuple[dict[Path, list[_Ingested]], dict[str, str]]:
+    """The result of each file's slices, and the error of each file that can't be sliced."""
+    kind, reading = SOURCES[run.source_table], run.settings.input.reading
+    errors, slices = {}, []
+    for path in paths:
+        try:
+            slices += slice_file(path, kind, reading)
+        except FootfallError as error:
+            errors[source_name(path, run.settings)] = str(error)
+    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, run.plan)
+    results = run.map_tasks(task, slices, f"Reading {kind.table}")
+    by_file = defaultdict(list)
+    for part, result in zip(slices, results, strict=True):
+        by_file[part.path].append(result)
+    return by_file, errors
+
+
+def _stop_for_new_refusals(catalog: Catalog) -> None:
+    """A bad file stops its own night. Once later days have come, runs go on without it."""
+    messages = []
+    for refusal in catalog.refusals.values():
+        if refusal.newest_day == catalog.newest_day:
+            messages.append(refusal.message)
+        else:
+            log.warning("Still not read: %s", refusal.message)
+    if messages:
+        more = [f"… and {len(messages) - 5} more files."] if len(messages) > 5 else []
+        raise FootfallError("\n".join(messages[:5] + more))
 
 
 def source_name(path: Path, settings: Settings) -> str:
@@ -98,14 +128,16 @@ def source_name(path: Path, settings: Settings) -> str:
     return os.path.relpath(path.parent.resolve() / path.name, settings.home)
 
 
-def _stamp(path: Path, run: Run) -> str:
+def _stamp(path: Path, run: Run) -> Stamp:
     table, reading = run.source_table, run.settings.input.reading
     how = reading.model_dump(include={"encoding", "day_first", "decimal_comma", "visitor_per_file"})
     names = reading.model_dump(include={"columns": {table}, "floors": {table}})
     with naming(path):
         status = path.stat()
-    clock = run.settings.timezone, run.settings.hours.day_start_s
-    return fingerprint(status.st_size, status.st_mtime_ns, how, names, clock)
+    return Stamp(
+        file=fingerprint(status.st_size, status.st_mtime_ns),
+        reading=fingerprint(how, names, run.clock_settings),
+    )
 
 
 def _check_shops(run: Run) -> None:
@@ -147,7 +179,7 @@ def _ingest_slice(
     return result
 
 
-def _accept(path: Path, results: list[_Ingested], stamp: str, run: Run) -> Source:
+def _accept(path: Path, results: list[_Ingested], stamp: Stamp, run: Run) -> Source:
     if _stamp(path, run) != stamp:
         raise FootfallError(f"{path}: it changed while it was read. Run again once it is complete.")
     if error := next((result.error for result in results if result.error), ""):

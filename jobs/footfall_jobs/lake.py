@@ -20,10 +20,10 @@ import pyarrow.parquet as pq
 from pyarrow import fs
 
 from footfall.errors import FootfallError
+from footfall.formats import FORMAT_VERSION, check_format
 
 from .fingerprint import digest_table
 
-FORMAT_VERSION = 1
 WHOLE = "part-0"
 _MANIFEST_KEY = b"footfall.manifest"
 
@@ -38,14 +38,6 @@ class Manifest:
     rows: int
     counts: dict[str, int]
     details: dict[str, Any]
-
-
-def check_format(version: int, what: str) -> None:
-    if version > FORMAT_VERSION:
-        raise FootfallError(
-            f"{what} has format version {version}, but this footfall reads up to "
-            f"{FORMAT_VERSION}. Upgrade footfall."
-        )
 
 
 class Lake:
@@ -134,7 +126,8 @@ class Lake:
             path.write_bytes(file["content"])
         return folder
 
-    def write_bytes(self, path: str, content: bytes | pa.Buffer) -> None:
+    def write_bytes(self, path: str, content: bytes | pa.Buffer, durable: bool = False) -> None:
+        """What can't be made again is `durable`: on the disk before it appears."""
         if not self._is_local:
             with self._files.open_output_stream(f"{self._root}/{path}") as upload:
                 upload.write(content)
@@ -144,7 +137,11 @@ class Lake:
         # Parquet readers pass over names that start with a dot.
         draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
         try:
-            draft.write_bytes(content)
+            with draft.open("wb") as file:
+                file.write(content)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -26,18 +26,17 @@ def accept_day(settings: Settings, day: date, model: str | None) -> str:
 
 
 def forget_file(settings: Settings, path: Path) -> str:
-    if path.exists():
-        raise FootfallError(f"Remove {path} first, or the next run would read it again.")
     name = source_name(path, settings)
     for model in settings.models:
         with locked(settings, model):
             run = Run(settings, model)
             sources = dict(run.catalog.sources)
             if source := sources.pop(name, None):
-                run.catalog.with_sources(sources).commit(run.lake)
+                run.commit(run.catalog.with_sources(sources))
                 run.lake.delete(source.reject_paths)
                 rows = counted(sum(piece.rows for piece in source.pieces), "row")
-                return f"Withdrew {rows}. The next run redoes their days."
+                again = ", and reads the file afresh" if path.exists() else ""
+                return f"Withdrew {rows}. The next run redoes their days{again}."
     raise FootfallError(f"Nothing was ingested from {path}.")
 
 

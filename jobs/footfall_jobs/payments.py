@@ -15,7 +15,9 @@ from .run import Run
 
 
 def run(run: Run) -> None:
-    fingerprints = {day: fingerprint(run.catalog.digests(day)) for day in run.ingested_days}
+    fingerprints = {
+        day: fingerprint(run.catalog.digests(day), run.clock_settings) for day in run.ingested_days
+    }
     refresh(run, "payments", fingerprints, partial(_build, run.lake, run.catalog.days, run.clock))
 
 

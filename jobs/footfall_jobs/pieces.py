@@ -48,7 +48,7 @@ def write_pieces(lake: Lake, read: Rows, kind: Kind, clock: SiteClock) -> Iterat
             rows=count,
             rejected_rows=(reject_days == day).sum() + reject_times.null_count * count / len(days),
         )
-        lake.write_bytes(piece_path(kind.table, piece), content)
+        lake.write_bytes(piece_path(kind.table, piece), content, durable=True)
         yield piece
 
 

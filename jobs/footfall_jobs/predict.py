@@ -17,7 +17,7 @@ from footfall.reading.plan_fit import check_fit
 from footfall.reading.reader import naming, read_table
 from footfall.settings import Settings
 
-from .registry import CHAMPION, open_registry, store_exists
+from .registry import CHAMPION, open_registry, store_identity
 from .run import Run
 from .user_key import find_user_key
 
@@ -35,7 +35,7 @@ def predict_file(settings: Settings, model: str, source: Path, output: Path, top
     missing = FootfallError(
         f"{settings.registered_name(model)} has no champion yet: run `footfall run {model}`."
     )
-    if not store_exists(settings):
+    if not store_identity(settings):
         raise missing
     with open_registry(settings, model) as registry:
         if (champion := registry.aliased(CHAMPION)) is None:

@@ -4,6 +4,7 @@ Every step can be repeated, so a retry finishes an interrupted run and registers
 """
 
 import tempfile
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,7 +25,7 @@ from .registry import (
     Registry,
     newest_day,
     open_registry,
-    store_exists,
+    store_identity,
 )
 from .run import Run
 from .runner import training_fingerprint
@@ -37,9 +38,8 @@ RECEIPT = pa.schema({"version": pa.string(), "promoted": pa.bool_(), "reason": p
 
 def run(run: Run) -> None:
     trained = training_fingerprint(run)
-    wanted = fingerprint(trained, run.settings.tracking.uri)
     receipt = run.lake.manifest(run.work_table("registered"), run.day)
-    if receipt and receipt.fingerprint == wanted and store_exists(run.settings):
+    if receipt and receipt.fingerprint == fingerprint(trained, store_identity(run.settings)):
         return
 
     with open_registry(run.settings, run.model) as registry:
@@ -59,7 +59,8 @@ def run(run: Run) -> None:
     row = {"version": str(version.version), "promoted": is_promoted, "reason": reason}
     details = {"method": version.tags["method"], "metrics": metrics}
     rows = pa.Table.from_pylist([row], RECEIPT)
-    run.lake.publish(run.work_table("registered"), run.day, rows, wanted, details=details)
+    done = fingerprint(trained, store_identity(run.settings))
+    run.lake.publish(run.work_table("registered"), run.day, rows, done, details=details)
 
 
 def _register(run: Run, registry: Registry, trained: str) -> "ModelVersion":
@@ -88,18 +89,27 @@ def _face(
     seen_until = datetime.fromisoformat(champion.tags["trained_until"])
     cases = evaluation.cases[evaluation.cases["time"] > max(seen_until, evaluation.trained_until)]
     days_older = (run.day - newest_day(champion)).days
-    unfit_because = ""
+    unasked = Champion(days_older, cases["unit"][:0])
     if champion.tags["closed_shops"] != _closed_shops(run):
-        unfit_because = "shops have opened or closed since the champion was trained"
-    if unfit_because or cases.empty:
-        return Champion(days_older, cases["unit"][:0], unfit_because)
+        return replace(
+            unasked, unfit_because="shops have opened or closed since the champion was trained"
+        )
+    if cases.empty or days_older > run.settings.promotion.max_champion_age_days:
+        return unasked
+    try:
+        service = registry.load(champion)
+    except Exception as error:
+        # An outage is worth a retry, but a champion whose files are gone can't stay.
+        if "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError):
+            raise
+        return replace(
+            unasked, unfit_because=f"the champion can't be loaded ({type(error).__name__})"
+        )
 
     key = "row_id" if run.model == "locate" else "trip_id"
     is_asked = pc.is_in(evaluation.queries[key], pa.array(cases["key"], pa.string()))
     options = {"user_key": run.user_key()} if run.model == "locate" else {}
-    answers = registry.load(champion).answer(
-        evaluation.queries.filter(is_asked), COMPARED_RANKS, **options
-    )
+    answers = service.answer(evaluation.queries.filter(is_asked), COMPARED_RANKS, **options)
     return Champion(days_older, ranks_of_answers(cases, answers.to_pandas(), key))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from footfall.serving.service import Service
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
+_TOKEN_NAME = ".mlflow-id"
 _QUIET_MLFLOW = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -40,8 +42,13 @@ def tracking_uri(settings: Settings) -> str:
     return settings.tracking.uri or f"sqlite:///{embedded_store(settings)}"
 
 
-def store_exists(settings: Settings) -> bool:
-    return bool(settings.tracking.uri) or embedded_store(settings).exists()
+def store_identity(settings: Settings) -> str:
+    """Changes when the embedded store is made anew, and is empty while there is none."""
+    store = embedded_store(settings)
+    if settings.tracking.uri or not store.exists():
+        return settings.tracking.uri or ""
+    token = store.with_name(_TOKEN_NAME)
+    return token.read_text() if token.exists() else store.name
 
 
 def newest_day(version: "ModelVersion") -> date:
@@ -163,4 +170,5 @@ def _create_store(store: Path) -> None:
     engine = create_sqlalchemy_engine(f"sqlite:///{draft}")
     _initialize_tables(engine)
     engine.dispose()
+    store.with_name(_TOKEN_NAME).write_text(uuid.uuid4().hex)
     draft.rename(store)

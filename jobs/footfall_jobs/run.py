@@ -15,6 +15,7 @@ from footfall.settings import Settings
 
 from .catalog import Catalog
 from .lake import Lake, Manifest
+from .stages import stages_of
 from .training_window import TrainingWindow
 from .user_key import make_user_key
 
@@ -53,10 +54,26 @@ class Run:
     def catalog(self) -> Catalog:
         return Catalog.load(self.lake, self.source_table)
 
+    def commit(self, catalog: Catalog) -> None:
+        """A day that has lost all its rows leaves the tables first, as nothing would redo it."""
+        for day in self.catalog.days.keys() - catalog.days.keys():
+            for stage in stages_of(self.model, self.settings):
+                for table in stage.tables:
+                    self.lake.drop(table, day)
+        catalog.commit(self.lake)
+        self.catalog = catalog
+
+    @property
+    def clock_settings(self) -> tuple[str, int]:
+        """What decides a row's business day and hour."""
+        return self.settings.timezone, self.settings.hours.day_start_s
+
     @cached_property
     def as_of(self) -> date:
         """The newest day that this run may look at."""
-        return self.requested_day or self.catalog.newest_day()
+        if day := self.requested_day or self.catalog.newest_day:
+            return day
+        raise FootfallError(f"input.{self.source_table} holds no rows.")
 
     @property
     def ingested_days(self) -> list[date]:

@@ -80,11 +80,10 @@ def locked(settings: Settings, model: str) -> Iterator[None]:
 def training_fingerprint(run: Run, up_to: Stage | None = None) -> str:
     """Of everything that a training stage depends on; by default, of the trained model."""
     settings = run.settings
-    hours = settings.timezone, settings.hours.day_start_s
     parts: list[object] = [
         __version__,
         settings.seed,
-        hours,
+        run.clock_settings,
         run.window.digests,
         digest_table(run.shops),
     ]

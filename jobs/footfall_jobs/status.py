@@ -8,7 +8,7 @@ from rich.table import Table
 from footfall.settings import Settings
 
 from .console import console, plain_table
-from .registry import CHALLENGER, CHAMPION, newest_day, open_registry, store_exists
+from .registry import CHALLENGER, CHAMPION, newest_day, open_registry, store_identity
 from .run import Run
 from .window import left_out_days
 
@@ -23,6 +23,10 @@ def show_status(settings: Settings, day_count: int) -> None:
             console.print(_days_table(run, day_count))
         else:
             console.print("Nothing is ingested yet.")
+        if future := [day for day in run.catalog.days if day > (run.catalog.newest_day or day)]:
+            console.print(f"Not used: rows dated in the future, from {future[0]} on.")
+        for refusal in run.catalog.refusals.values():
+            console.print(f"Refused: {refusal.message}", style="yellow")
         _show_versions(settings, model)
 
 
@@ -49,7 +53,7 @@ def scores_table(metrics: dict[str, float], chosen: str) -> Table:
 def _days_table(run: Run, day_count: int) -> Table:
     published, left_out = run.published(run.training_table), left_out_days(run)
     accepted = run.lake.days(run.work_table("accepted"))
-    first, last = min(run.catalog.days), max(run.catalog.days)
+    first, last = min(run.catalog.days), run.catalog.newest_day or date.min
     table = plain_table("day", f"{run.source_table} read", "rejected", run.training_table, "state")
     table.columns[-1].justify = "left"
     for ordinal in range(
@@ -76,7 +80,7 @@ def _days_table(run: Run, day_count: int) -> Table:
 
 
 def _show_versions(settings: Settings, model: str) -> None:
-    if not store_exists(settings):
+    if not store_identity(settings):
         console.print("No champion yet.")
         return
     with open_registry(settings, model) as registry:

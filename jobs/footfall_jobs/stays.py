@@ -34,6 +34,7 @@ def run(run: Run) -> None:
         settings.cleaning,
         settings.stays,
         (settings.hours.opens, settings.hours.closes),
+        run.clock_settings,
         run.plan.projection,
         run.excluded_user_ids,
     )

@@ -16,7 +16,7 @@ from .run import Run
 
 def run(run: Run) -> None:
     fingerprints = {
-        day: fingerprint(visits.digest, run.settings.timezone)
+        day: fingerprint(visits.digest, run.clock_settings)
         for day, visits in run.published("visits").items()
     }
     summaries: dict[str, Callable[[pa.Table], pa.Table]] = {

@@ -5,11 +5,11 @@ from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from footfall.trajectories.matching import match_shops
 
 from footfall.clock import SiteClock
 from footfall.shops import valid_on
 from footfall.tables import VISITS
+from footfall.trajectories.matching import match_shops
 from footfall.trajectories.settings import MatchingSettings
 
 from .catalog import Piece
@@ -37,13 +37,12 @@ def run(run: Run) -> None:
         profiles = {day: stays.details["profile"] for day, stays in run.published("stays").items()}
         build = partial(_match, run.lake, run.shops, matching, profiles)
     else:
-        how = fingerprint(run.excluded_user_ids)
+        floors = run.shops.select(["shop_id", "floor"]).drop_null()
+        how = fingerprint(run.excluded_user_ids, run.clock_settings, digest_table(floors))
         fingerprints = {
             day: fingerprint(run.catalog.digests(day), how) for day in run.ingested_days
         }
-        build = partial(
-            _take, run.lake, run.catalog.days, run.clock, run.shops, run.excluded_user_ids
-        )
+        build = partial(_take, run.lake, run.catalog.days, run.clock, floors, run.excluded_user_ids)
     refresh(run, "visits", fingerprints, build)
 
 

@@ -5,13 +5,13 @@ import os
 import secrets
 import shutil
 import tempfile
-import time
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
 import boto3
 import pandas as pd
+import psutil
 import psycopg
 import pytest
 from pyarrow import fs
@@ -108,6 +108,13 @@ def s3(stack, tmp_path, monkeypatch):
     return fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
 
 
+def is_in_a_task(worker):
+    family = psutil.Process(worker.pid).children(recursive=True)
+    return any(
+        "python" in each.name() and each.status() == psutil.STATUS_RUNNING for each in family
+    )
+
+
 def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, postgres, s3, tmp_path):
     master_port, status_port, mlflow_port = free_port(), free_port(), free_port()
     master, loopback = f"spark://127.0.0.1:{master_port}", {"SPARK_LOCAL_IP": "127.0.0.1"}
@@ -152,9 +159,8 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
     )
     log = tmp_path / "run.log"
     with started("footfall", "run", "all", "--config", path, log=log, **loopback) as run:
-        wait_until(lambda: "ingest:" in log.read_text() or run.poll() is not None)
-        # Stay detection has begun, and both workers hold its tasks.
-        time.sleep(0.5)
+        wait_until(lambda: "locate-features:" in log.read_text() or run.poll() is not None, 600)
+        wait_until(lambda: is_in_a_task(workers[0]) or run.poll() is not None)
         kill(workers[0])
         assert run.wait() == 0, log.read_text()
     assert cluster_state()["aliveworkers"] == 1

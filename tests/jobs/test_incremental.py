@@ -107,13 +107,39 @@ def test_a_name_reused_every_night_loses_no_day(tmp_path):
     assert rows_by_day(site) == [40, 600, 600, 400]
 
 
-def test_a_correction_can_withdraw_a_day(site):
-    site.deliver(pd.concat([visits_of(4), visits_of(5)]), "visits/two.csv")
-    site.run("window")
-    site.deliver(visits_of(4), "visits/two.csv")
-    site.run("window")
-    site.run("visits", day(5))
-    assert rows_by_day(site) == [600] * 5
+def test_a_new_version_replaces_the_days_that_it_holds_and_no_others(tmp_path):
+    site = Site(tmp_path)
+    for trips_by_day in ({0: 150, 1: 150, 2: 150}, {1: 150, 2: 149, 3: 150}, {1: 100}):
+        site.deliver(pd.concat(visits_of(*each) for each in trips_by_day.items()), "visits/a.csv")
+        site.run("visits")
+    assert rows_by_day(site) == [600, 400, 596, 600]
+
+
+def test_a_correction_wins_over_an_archived_copy(site):
+    first = site.folder / f"visits/{day(0)}.csv"
+    (first.parent / "archive").mkdir()
+    first.rename(first.parent / "archive" / first.name)
+    site.deliver_days([0], trips=140)
+    site.run("visits")
+    assert rows_by_day(site) == [560, 600, 600, 600]
+
+
+def test_a_mended_reading_setting_moves_the_rows(tmp_path):
+    rows = visits_of(2).drop(columns="left_at").assign(arrived_at="04/03/2026 12:00")
+    for day_first, expected in (("false", "2026-04-03"), ("true", "2026-03-04")):
+        site = Site(tmp_path, f'visits = "visits"\nday_first = {day_first}')
+        if day_first == "false":
+            site.deliver(rows, "visits/a.csv")
+        site.run("traffic")
+        assert set(site.table()["date"]) == set(site.table("shop_traffic")["date"]) == {expected}
+
+
+def test_a_lost_catalog_never_costs_the_pieces(site):
+    ingested = site.settings.home / "mall/_ingest/visits"
+    (ingested / "_catalog.json").unlink()
+    with pytest.raises(FootfallError, match="missing or damaged"):
+        site.run("visits")
+    assert len(list(ingested.glob("date=*/*"))) == 4
 
 
 def test_a_wrong_file_can_be_forgotten(site):
@@ -145,6 +171,17 @@ def test_a_bad_file_stops_the_run_and_spares_the_others(site):
     assert rows_by_day(site) == [600] * 5
 
 
+def test_a_bad_file_stops_its_own_night_only(site):
+    (site.folder / "visits/empty.csv").touch()
+    for _ in range(2):
+        with pytest.raises(FootfallError, match=r"empty\.csv"):
+            site.run("window")
+    site.deliver_days([5])
+    site.run("window")
+    assert window(site) == [0, 1, 2, 3, 5]
+    assert list(Run(site.settings, "next-shop").catalog.refusals) == ["../visits/empty.csv"]
+
+
 def test_listed_users_are_dropped_and_counted(site):
     (site.folder / "staff.txt").write_text(f"\ufeff{VISITOR}-0-0\r\n\r\n")
     site = Site(site.folder, 'visits = "visits"\nexcluded_users = "staff.txt"')
@@ -171,9 +208,7 @@ def test_the_window_never_cuts_a_trip(tmp_path):
 
 
 def test_a_wrong_clock_does_not_make_the_newest_day(site):
-    site.deliver(
-        visits_of(0)[:1].assign(arrived_at="2090-01-01 12:00", left_at=None), "visits/odd.csv"
-    )
+    site.deliver(visits_of(0).assign(arrived_at="2090-01-01 12:00", left_at=None), "visits/odd.csv")
     site.run("window")
     assert window(site) == [0, 1, 2, 3]
 

@@ -1,11 +1,14 @@
 """Promotion, rollback and retention, night after night, on a real MLflow store."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
 from footfall.errors import FootfallError
 from footfall_jobs.operations import roll_back
 from footfall_jobs.predict import predict_file
+from support.processes import execute
 from support.sites import Site, day, visits_of
 
 pytestmark = pytest.mark.slow
@@ -43,6 +46,21 @@ def test_a_life_of_nights(tmp_path):
     # The window's three days stay, and the week in which one of its trips could have begun.
     assert min(site.written_at()) == min(site.written_at("shop_flows")) == day(3)
     assert site.run() == []
+
+
+def test_a_lost_champion_or_store_jams_nothing(tmp_path):
+    site = Site(tmp_path)
+    site.deliver_days(range(2))
+    site.run()
+    shutil.rmtree(tmp_path / "var/mlartifacts")
+    site.deliver_days([2])
+    site.run()
+    assert site.aliases()["champion"] == 2
+    assert "the champion can't be loaded" in site.versions()[0].tags["reason"]
+    (tmp_path / "var/mlflow.db").unlink()
+    assert (
+        "version 1 is champion" in execute("footfall", "run", "all", "--config", site.path).stdout
+    )
 
 
 def test_a_closed_shop_is_never_predicted(tmp_path):

@@ -31,7 +31,7 @@ _TYPES: dict[ValueType, pa.DataType] = {
     "geometry": pa.binary(),
 }
 _UNREADABLE: dict[ValueType, str] = {
-    "time": "is no time from 1980 to 2099, or a clock change skips or repeats it",
+    "time": "is no time from 1980 to 2099",
     "date": "is not a date",
     "number": "is not a number",
     "floor": "is not a known floor (see input.floors)",

@@ -96,10 +96,25 @@ def _refuse_cut_last_line(path: Path, layout: _Layout, kind: Kind, encoding: str
     fields = next(
         csv.reader([last_line.decode(encoding, "replace")], delimiter=layout.delimiter), []
     )
-    if "".join(fields).strip(" \x1a") and last_line.count(b'"') % 2 == 0:
-        required = [at for name, at in layout.header.positions.items() if name in kind.required]
-        if len(fields) < layout.field_count or not fields[max(required)]:
-            raise FootfallError("it ends in the middle of a row, like an unfinished upload")
+    has_open_quote = last_line.count(b'"') % 2 == 1
+    # A shop's name or outline may span lines, and this is then only the end of its row.
+    if not "".join(fields).strip(" \x1a") or (has_open_quote and kind.table == "shops"):
+        return
+    positions = layout.header.positions
+    if (
+        has_open_quote
+        or len(fields) < layout.field_count
+        or not fields[max(at for name, at in positions.items() if name in kind.required)]
+        or (positions.get("wifi_infos") == len(fields) - 1 and _is_cut_scan(fields[-1]))
+    ):
+        raise FootfallError("it ends in the middle of a row, like an unfinished upload")
+
+
+def _is_cut_scan(scan: str) -> bool:
+    """A scan is most of its line, so that is where a file of payments is usually cut."""
+    return bool(scan) and not scan.strip().rstrip(";").lower().endswith(
+        ("|true", "|false", "|0", "|1")
+    )
 
 
 def _read_rows(

@@ -21,12 +21,13 @@ class Header:
     """Where each of our columns is in the file, from 0."""
     missing: list[str]
     names: Sequence[str]
+    is_data: bool
+    """Whether the row may be data and not a header, and so hold a visitor's id."""
 
     def require_complete(self, kind: Kind) -> None:
         if not self.missing:
             return
-        # A row that matches nothing may be data, and so hold a visitor's id.
-        found = f"among {', '.join(self.names)[:300]}" if self.positions else "in a header"
+        found = "in the file" if self.is_data else f"among {', '.join(self.names)[:300]}"
         raise MissingColumnsError(
             f"found no column for {', '.join(self.missing)} {found}. Give your columns' names, or "
             f"their positions if there is no header, under [input.columns.{kind.table}]"
@@ -60,7 +61,7 @@ def match_header(names: Sequence[str], kind: Kind, settings: ReadingSettings) ->
                 break
     from_file_name = {"user_id"} if settings.visitor_per_file and kind.table == "points" else set()
     missing = [name for name in kind.required if name not in {*positions, *from_file_name}]
-    return Header(positions, missing, names)
+    return Header(positions, missing, names, not positions or is_headerless(kind, settings))
 
 
 def find_header(

@@ -30,7 +30,7 @@ _SPELT_OUT = (
 
 
 def parse_times(column: pa.Array, clock: SiteClock, day_first: bool | None) -> pa.Array:
-    """UTC instants. A wall time that a daylight-saving night skips or repeats has none."""
+    """UTC instants. A wall time that a clock change skips or repeats has the offset from before."""
     if is_text(column):
         instants = _from_text(column, clock, day_first)
     elif pa.types.is_timestamp(column.type) and column.type.tz:
@@ -125,8 +125,8 @@ def _from_wall_times(wall_times: pa.Array, clock: SiteClock) -> pa.Array:
         wall_us = microseconds(wall_times)
         if (offset_us := clock.steady_offset_us(wall_us)) is not None:
             return pa.array(wall_us - offset_us, INSTANT)
-    earliest, latest = (
-        pc.assume_timezone(wall_times, clock.timezone, ambiguous=end, nonexistent=end)
-        for end in ("earliest", "latest")
+    before = pc.assume_timezone(
+        wall_times, clock.timezone, ambiguous="earliest", nonexistent="earliest"
     )
-    return pc.if_else(pc.equal(earliest, latest), earliest, None).cast(INSTANT)
+    skipped = pc.subtract(wall_times, pc.local_timestamp(before))
+    return pc.add(before, skipped).cast(INSTANT)

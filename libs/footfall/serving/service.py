@@ -12,12 +12,12 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from ..clock import SiteClock
 from ..errors import FootfallError
+from ..formats import FORMAT_VERSION, check_format
 from ..reading.conform import describe_rejects
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
 from .site import SiteRules
 
-FORMAT_VERSION = 1
 DEFAULT_TOP_K = 5
 VERSION_FILE_NAME = "registered_version.json"
 _MLFLOW_TYPES = {
@@ -50,11 +50,7 @@ class Service(PythonModel):
 
     def load(self, folder: Path) -> None:
         site = json.loads((folder / "site.json").read_text())
-        if site["format_version"] > FORMAT_VERSION:
-            raise FootfallError(
-                f"The model has format version {site['format_version']}, but this footfall reads "
-                f"up to {FORMAT_VERSION}. Upgrade footfall."
-            )
+        check_format(site["format_version"], "The model")
         self.site = SiteRules(**site["rules"])
         self.clock = SiteClock(self.site.timezone, self.site.hours)
         stamp = folder / VERSION_FILE_NAME

@@ -93,9 +93,10 @@ def test_a_mapping_can_swap_the_axes(read):
     assert swapped.rows["x"].to_pylist() == [-0.5, 4390400.75]
 
 
-def test_a_missing_header_names_the_setting_and_no_visitor(read):
+@pytest.mark.parametrize("columns", [{}, {"points": {"user_id": 1, "time": 9}}])
+def test_a_missing_header_names_the_setting_and_no_visitor(read, columns):
     with pytest.raises(FootfallError, match=r"input\.columns\.points") as error:
-        read(BODY.replace("007", "secret"))
+        read(BODY.replace("007", "secret"), columns=columns)
     assert "secret" not in str(error.value)
 
 
@@ -140,6 +141,16 @@ def test_bad_rows_are_set_aside_with_their_reasons(read):
 def test_a_file_cut_inside_a_row_is_refused(read, cut):
     with pytest.raises(FootfallError, match="unfinished upload"):
         read((HEADER + BODY * 100)[:-cut])
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("cut", [3, 8, 11])
+def test_payments_cut_inside_a_scan_are_refused(read, quote, cut):
+    row = f"u,s,2017-08-27 18:50,{quote}ap1|-50|true;ap2|-60|false{quote}"
+    whole = f"user_id,shop_id,time_stamp,wifi_infos\n{row}\n{row}"
+    assert read(whole, kind=kinds.PAYMENTS).rows.num_rows == 2
+    with pytest.raises(FootfallError, match="unfinished upload"):
+        read(whole[:-cut], kind=kinds.PAYMENTS)
 
 
 def test_cut_gzip_parquet_and_empty_files_are_refused(read):

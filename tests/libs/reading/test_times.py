@@ -91,10 +91,12 @@ def test_daylight_saving_nights(copies):
     walls = ["2026-10-25 01:30", "2026-10-25 02:30", "2026-10-25 03:30", "2026-10-25 12:00"]
     assert parse(walls * copies, BERLIN)[:3] == [
         datetime(2026, 10, 24, 23, 30, tzinfo=UTC),
-        None,
+        datetime(2026, 10, 25, 0, 30, tzinfo=UTC),
         datetime(2026, 10, 25, 2, 30, tzinfo=UTC),
     ]
-    assert parse(["2026-03-29 02:30"] * copies, BERLIN)[0] is None
+    assert parse(["2026-03-29 02:30"] * copies, BERLIN)[0] == datetime(
+        2026, 3, 29, 1, 30, tzinfo=UTC
+    )
     offsets = parse(["2026-10-25 02:30+02:00", "2026-10-25 02:30+01:00"], BERLIN)
     assert [instant.hour for instant in offsets] == [0, 1]
 
