@@ -38,7 +38,7 @@ def measure(quick: bool) -> list[Row]:
         trainings = [(1000, 1, 0), (200, 1, 2000)]
     else:
         peers = [(_similarity, PAPER_TRIPS), (_grouping_beside_peer, 5000)]
-        trainings = [(450_000, 1, 0), (PAPER_TRIPS, 1, 0), (6000, 12, 0), (2000, 1, 5000)]
+        trainings = [(450_000, 1, 0), (PAPER_TRIPS, 1, 0), (6000, 11, 0), (2000, 1, 5000)]
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(2, spawn, max_tasks_per_child=1) as pool:
         rows = [row for job, size in peers for row in pool.submit(job, size).result()]

@@ -6,8 +6,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.spatial import KDTree
 
-from .trips import Floats
+from .trips import Floats, Integers
+
+_NEIGHBOURS = 16
+_FLOOR_M = 25
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,8 @@ class Places:
     y_m: Floats
     floor: Floats
     category: Floats
+    neighbours: Integers
+    """Each shop's nearest; the shop itself fills the places for which there is none."""
 
     @classmethod
     def of(cls, shops: pa.Table, shop_ids: pa.Array) -> Self:
@@ -29,5 +35,18 @@ class Places:
         categories = pc.index_in(listed["category"], pc.unique(listed["category"]).drop_null())
         # Projected coordinates run into the millions, where float32 loses whole metres.
         x_m, y_m = (pc.subtract(listed[axis], pc.min(listed[axis])) for axis in "xy")
-        columns = x_m, y_m, listed["floor"], categories
-        return cls(*(column.to_numpy().astype(np.float32) for column in columns))
+        x_m, y_m, floor, category = (
+            column.to_numpy().astype(np.float32)
+            for column in (x_m, y_m, listed["floor"], categories)
+        )
+        positions = np.column_stack([x_m, y_m, _FLOOR_M * np.nan_to_num(floor)])
+        return cls(x_m, y_m, floor, category, _neighbours(positions))
+
+
+def _neighbours(positions: Floats) -> Integers:
+    neighbours = np.arange(len(positions))[:, None].repeat(_NEIGHBOURS, axis=1)
+    placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
+    if count := min(_NEIGHBOURS, len(placed)):
+        _, nearest = KDTree(positions[placed]).query(positions[placed], range(1, count + 1))
+        neighbours[placed, :count] = placed[nearest]
+    return neighbours

@@ -17,6 +17,7 @@ METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
 """Simplest first. `group_lstm` is the paper's."""
 
 _CHUNK_CELLS = 1_000_000
+_FEW_DEPARTURES = 10
 _TINY = np.float32(1e-12)
 
 Mask = NDArray[np.bool_]
@@ -108,7 +109,14 @@ class Predictor:
 
     def shortlist(self, trips: Trips, allowed: Mask) -> Shortlist:
         by_lstm = self.probabilities("group_lstm", trips, allowed)
-        proposal = 0.75 * by_lstm + 0.25 * self.probabilities("markov", trips, allowed)
+        by_markov = self.probabilities("markov", trips, allowed)
+        proposal = 0.75 * by_lstm + 0.25 * by_markov
+        # A shop that few have left yet says little of its own, so its neighbours are put forward.
+        neighbours = self.features.places.neighbours[trips.last_shops]
+        departures = self.features.counts.of_shops.departures[trips.last_shops, None]
+        share = _FEW_DEPARTURES / (_FEW_DEPARTURES + departures) / neighbours.shape[1]
+        proposal[np.arange(len(trips))[:, None], neighbours] += share
+        proposal = normalise(proposal, allowed)
         count = min(self.candidate_count, self.features.counts.shop_count)
         candidates = top_shops(proposal, count)
         opinions = np.empty((*candidates.shape, 2), np.float32)

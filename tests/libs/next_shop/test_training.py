@@ -102,3 +102,12 @@ def test_scores_equal_scikit_learns():
     assert scores["mrr"] == pytest.approx(
         (1 / (1 + np.nonzero(ranked == true[:, None])[1])).sum() / 60
     )
+
+
+def test_on_thin_data_the_shop_next_door_is_proposed_though_no_one_has_made_that_move():
+    along = [{"shop_id": f"s{shop}", "x": 10.0 * shop, "y": 0.0} for shop in range(200)]
+    trips = [[f"s{shop}", f"s{shop + 1}"] for shop in range(0, 200, 2)]
+    settings = NextShopSettings(ranker={"members": 1})
+    model = train_on(visits_of(trips), shops_of(*along), settings).refitted
+    answers = model.predict(visits_of([["s101"]]), 4)
+    assert "s102" in answers["shop_id"].to_pylist()
