@@ -1,5 +1,6 @@
 """A sample of each shop's past scans, and how near a new scan is to them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -76,7 +77,7 @@ class Fingerprints:
         return features
 
     @cached_property
-    def _indexes(self) -> dict[str, tuple[Integers, Integers, Floats, Floats, Integers]]:
+    def _indexes(self) -> Mapping[str, tuple[Integers, Integers, Floats, Floats, Integers]]:
         """On each scale: the scans that heard each AP, and how well; each scan's total."""
         indexes = {}
         for name, scale in _SCALES.items():
