@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from footfall.clock import SiteClock
-from footfall.locate.arrays import unpack
 from footfall.locate.bottom_layer import Learner
 from footfall.locate.experiments import Sample
 from footfall.locate.history import MallHistory
@@ -29,6 +28,7 @@ from footfall.reading import kinds
 from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table
 from footfall.reading.settings import ReadingSettings
+from footfall.records import unpack
 from footfall.simulate.mall import build_mall
 from footfall.simulate.payments import build_trading_malls
 

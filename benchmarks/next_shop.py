@@ -14,13 +14,14 @@ import numpy as np
 import psutil
 import pyarrow as pa
 
+from footfall.arrays import Floats
 from footfall.clock import DAY_US, SECOND_US, SiteClock
 from footfall.next_shop.affinity import find_groups
 from footfall.next_shop.node2vec import shop_vectors
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.settings import GroupSettings, NextShopSettings
 from footfall.next_shop.similarity import similarity_graph
-from footfall.next_shop.trips import Floats, Trips
+from footfall.next_shop.trips import Trips
 from footfall.simulate.itineraries import BENCH, shoppers_stops
 from footfall.simulate.mall import CATEGORIES, Scale, build_mall
 from footfall.tables import SHOPS, VISITS

@@ -15,13 +15,14 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
+from footfall.arrays import Floats
 from footfall.clock import SiteClock
 from footfall.next_shop.features import Features
 from footfall.next_shop.predictor import allowed_after, normalise
 from footfall.next_shop.ranker_training import Examples, out_of_fold_examples, train_ranker
 from footfall.next_shop.scoring import Marks
 from footfall.next_shop.sequences import make_sequences
-from footfall.next_shop.trips import Floats, Trips
+from footfall.next_shop.trips import Trips
 from footfall.reading import kinds
 from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table

@@ -3,11 +3,10 @@
 import re
 from pathlib import Path
 
-from footfall.simulate.site import simulate_site
-
 from footfall.errors import FootfallError
 from footfall.settings import load_settings
 from footfall.simulate.mall import Scale
+from footfall.simulate.site import simulate_site
 
 from .console import console, progress_bar, show_our_logs
 from .runner import run_target

@@ -16,6 +16,7 @@ from mlflow.models.model import ModelInfo
 
 import footfall
 from footfall.serving.service import Service, save_site
+from footfall.serving.signature import signature_of
 from footfall.serving.site import SiteRules
 
 from .fingerprint import fingerprint
@@ -35,7 +36,7 @@ def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> Mode
         SiteRules(
             timezone=settings.timezone,
             hours=settings.hours,
-            reading=settings.input.reading,
+            reading=settings.input.reading.by_name,
             cleaning=settings.cleaning,
             stays=settings.stays,
             matching=settings.matching,
@@ -67,7 +68,7 @@ def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> Mode
             python_model=str(script),
             artifacts={"served": str(served)},
             code_paths=[str(package)],
-            signature=service.signature(),
+            signature=signature_of(service.kinds, service.predictions),
             pip_requirements=sorted(set(map(_pinned, service.requirements))),
         )
 

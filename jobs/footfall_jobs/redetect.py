@@ -1,10 +1,10 @@
 """The window's visits under other stay settings, for experiments. Nothing is published."""
 
 import pyarrow as pa
-from footfall.trajectories.matching import match_shops
 
 from footfall.errors import FootfallError
 from footfall.shops import valid_on
+from footfall.trajectories.matching import match_shops
 from footfall.trajectories.settings import StaySettings
 
 from .run import Run

@@ -21,7 +21,7 @@ def valid_on(shops: pa.Table, day: date) -> pa.Table:
 
 
 def open_mask(
-    shops: pa.Table, shop_ids: Sequence[str], day_numbers: NDArray[np.int64]
+    shops: pa.Table, shop_ids: Sequence[str], day_numbers: NDArray[np.integer]
 ) -> NDArray[np.bool_]:
     """Days x `shop_ids`: whether the shop is open. A shop that isn't listed counts as open."""
     position = pc.index_in(shops["shop_id"], pa.array(shop_ids, pa.string())).fill_null(-1)

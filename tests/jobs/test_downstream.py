@@ -100,12 +100,20 @@ def test_odd_requests(next_shop):
     assert next_shop.predict(request[:0]).empty
 
 
+def test_the_signature_still_guards_this_model_and_others(next_shop):
+    with pytest.raises(mlflow.MlflowException, match=r"missing inputs.*user_id"):
+        next_shop.predict(pd.DataFrame({"shop_id": ["s"]}))
+    typed = mlflow.types.Schema([mlflow.types.ColSpec("double", "user_id")])
+    with pytest.raises(mlflow.MlflowException, match="Incompatible input types"):
+        mlflow.models.validate_schema(pd.DataFrame({"user_id": ["a"]}), typed)
+
+
 def test_artifacts_hold_no_pickles_even_after_use(simulated, cases):
     files = [path for path in simulated.settings.home.glob("mlartifacts/**/*") if path.is_file()]
     assert len(files) > 20
     for path in files:
         assert path.suffix not in (".pkl", ".pt", ".joblib", ".nbi", ".nbc")
-        assert path.suffix == ".safetensors" or not path.read_bytes().startswith(b"\x80")
+        assert not path.read_bytes().startswith(b"\x80")
 
 
 def test_each_champion_loads_in_an_environment_of_its_own_requirements(

@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 from hypothesis import strategies as st
 
+from footfall.arrays import offsets_of
 from footfall.clock import SiteClock
 from footfall.next_shop.experiments import Study
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.settings import NextShopSettings
 from footfall.next_shop.training import train_next_shop
-from footfall.next_shop.trips import Paths, offsets_of
+from footfall.next_shop.trips import Paths
 from footfall.tables import SHOPS, VISITS
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)

@@ -4,7 +4,7 @@ from footfall.evaluation.experiment import ExperimentResult
 from footfall.locate import experiments
 
 from ..run import Run
-from .workspace import site_of
+from .site import site_of
 
 
 def features(run: Run) -> ExperimentResult:

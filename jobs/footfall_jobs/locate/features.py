@@ -3,7 +3,8 @@
 from footfall.locate.preparation import prepare
 
 from ..run import Run
-from .workspace import LakeStore, site_of
+from ..work_files import WorkFiles
+from .site import site_of
 
 _NOTES = {
     "sessions": "The payments can't be split by date, so users' days are held out whole.",
@@ -13,7 +14,7 @@ _NOTES = {
 
 
 def run(run: Run) -> None:
-    store = LakeStore.of(run)
+    store = WorkFiles.of(run)
     prepared = prepare(run.training_rows(), site_of(run), run.user_key(), store, run.map_tasks)
     if prepared.kind in _NOTES:
         run.notes.append(_NOTES[prepared.kind])

@@ -5,9 +5,10 @@ from footfall.locate.training import train
 
 from ..candidate import publish_candidate
 from ..run import Run
-from .workspace import LakeStore, site_of
+from ..work_files import WorkFiles
+from .site import site_of
 
 
 def run(run: Run) -> None:
-    training = train(Prepared.load(LakeStore.of(run)), site_of(run), run.map_tasks)
+    training = train(Prepared.load(WorkFiles.of(run)), site_of(run), run.map_tasks)
     publish_candidate(run, training.refitted, training.evaluation)

@@ -2,7 +2,6 @@
 
 import pyarrow as pa
 
-from footfall.errors import FootfallError
 from footfall.evaluation.experiment import ExperimentResult
 from footfall.next_shop import experiments
 from footfall.next_shop.sequences import make_sequences
@@ -29,8 +28,6 @@ def routing(run: Run) -> ExperimentResult:
 def window(run: Run) -> ExperimentResult:
     """Accuracy by the stay window (Figure 6)."""
     settings = run.settings
-    if settings.input.points is None:
-        raise FootfallError("The window experiment needs input.points; this site has input.visits.")
 
     def visits_at(window_s: float) -> pa.Table:
         return visits_with(run, settings.stays.model_copy(update={"window_s": window_s}))

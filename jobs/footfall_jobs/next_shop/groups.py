@@ -2,12 +2,14 @@
 
 from footfall.next_shop.affinity import find_groups
 from footfall.next_shop.similarity import SimilarityGraph
+from footfall.records import pack, unpack
 
 from ..run import Run
-from .work import publish_arrays, read_arrays
+from ..work_files import WorkFiles
 
 
 def run(run: Run) -> None:
-    graph = read_arrays(run, "similarity", SimilarityGraph)
+    files = WorkFiles.of(run)
+    graph = unpack(SimilarityGraph, files["similarity"])
     groups = find_groups(graph, run.settings.next_shop.groups, run.settings.seed)
-    publish_arrays(run, "groups", groups)
+    files["groups"] = pack(groups)

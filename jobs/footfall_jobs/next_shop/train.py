@@ -1,17 +1,19 @@
 """Trains and scores every method, and refits on all the trips."""
 
+from footfall.next_shop.sequences import Sequences
 from footfall.next_shop.sss import Groups
 from footfall.next_shop.training import train_next_shop
+from footfall.records import unpack
 
 from ..candidate import publish_candidate
 from ..run import Run
-from .work import read_arrays, read_sequences
+from ..work_files import WorkFiles
 
 
 def run(run: Run) -> None:
     training = train_next_shop(
-        read_sequences(run),
-        read_arrays(run, "groups", Groups),
+        Sequences(run.lake.read(run.work_table("sequences"), run.day)),
+        unpack(Groups, WorkFiles.of(run)["groups"]),
         run.shops,
         run.clock,
         run.settings.next_shop,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .arrays import Floats, Groups, Integers, find, ratio
+from ..arrays import Floats, Groups, Integers, find, ratio
 from .observations import NO_AP, Readings
 
 _RANK_WEIGHTS = np.arange(10, 0, -1, dtype=np.float32)

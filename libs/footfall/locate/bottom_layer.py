@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from .arrays import Flags, Floats, Groups, Integers
+from ..arrays import Flags, Floats, Groups, Integers
 from .pairs import Pairs
 
 _FOREST_FLOOR = 1e-4

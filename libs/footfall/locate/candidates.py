@@ -6,8 +6,8 @@ from enum import IntFlag, auto
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Flags, Floats, Integers
 from .ap_statistics import NO_SHOP
-from .arrays import Flags, Floats, Integers
 from .fingerprints import scan_votes
 from .gps import NearFixes
 from .history import MallHistory

@@ -16,10 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from ..arrays import Floats
 from ..evaluation.experiment import ExperimentResult
 from ..parallel import MapTasks, map_serially
 from .ap_statistics import ApStatistics
-from .arrays import Floats
 from .history_building import build_history
 from .learners import PAPER_LEARNERS, Lesson, fit_learner
 from .methods import fit_recipes, right_ranks

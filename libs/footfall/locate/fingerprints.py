@@ -8,8 +8,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from ..compiled import CACHE
-from .arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from .observations import NO_AP, Readings
 from .settings import HistorySettings
 from .top_layer import as_matrix

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from ..arrays import Flags, Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from ..compiled import CACHE
-from .arrays import Flags, Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from .observations import Observations
 from .settings import HistorySettings
 

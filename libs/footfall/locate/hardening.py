@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Flags
+from ..arrays import Flags
 from .gps import is_on_earth
 from .observations import Observations
 from .scans import WEAKEST_DBM

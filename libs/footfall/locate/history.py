@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from ..arrays import Texts
 from .ap_statistics import ApStatistics
-from .arrays import Texts
 from .fingerprints import Fingerprints
 from .gps import Fixes
 from .observations import Readings

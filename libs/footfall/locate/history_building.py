@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..arrays import Texts
 from .ap_statistics import ApStatistics
-from .arrays import Texts
 from .fingerprints import Fingerprints
 from .gps import Fixes
 from .history import MallHistory

@@ -8,7 +8,7 @@ import lightgbm
 import numpy as np
 import xgboost
 
-from .arrays import Floats, Integers
+from ..arrays import Floats, Integers
 from .bottom_layer import Learner
 from .logit import fit_logit, log_loss
 from .pairs import HAS_WIFI_FEATURE, KNN_FEATURE, PAPER_FAMILIES, family_of

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from .arrays import Flags, Floats, Groups
+from ..arrays import Flags, Floats, Groups
 
 _MAX_STEPS = 25
 _TOLERANCE = 1e-4

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .arrays import Floats, Groups, Integers
+from ..arrays import Floats, Groups, Integers
 from .bottom_layer import Recipe
 from .learners import PAPER_LEARNERS
 from .logit import fit_logit

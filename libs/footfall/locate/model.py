@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Flags, Floats, Groups, Integers, Texts
 from ..clock import SiteClock
 from ..errors import FootfallError
+from ..formats import FORMAT_VERSION, check_format
 from ..hours import Hours
+from ..records import pack, unpack
 from ..section import suggest
 from ..shops import open_mask
 from ..tables import LOCATE_PREDICTIONS
-from .arrays import Flags, Floats, Groups, Integers, Texts, pack, unpack
 from .bottom_layer import Learner, Recipe
 from .history import MallHistory
 from .observations import Observations
@@ -26,7 +28,6 @@ from .settings import CandidateSettings
 
 REQUIREMENTS = ("lightgbm", "numba", "numpy", "pyarrow", "pydantic", "scipy", "tzdata", "xgboost")
 """The distributions that prediction needs. On Linux, XGBoost's may be named `xgboost-cpu`."""
-FORMAT_VERSION = 1
 SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 
 _BATCH_ROWS = 200_000
@@ -75,11 +76,7 @@ class LocateModel:
     def load(cls, folder: Path) -> "LocateModel":
         """Reads every file now, and unpacks each mall when it is first asked about."""
         saved = json.loads((folder / "locate.json").read_text())
-        if saved["format_version"] > FORMAT_VERSION:
-            raise FootfallError(
-                f"The locate model in {folder} has format version {saved['format_version']}, "
-                f"but this footfall reads up to {FORMAT_VERSION}. Upgrade footfall."
-            )
+        check_format(saved["format_version"], f"The model in {folder}")
         return cls(
             method=saved["method"],
             recipes={name: Recipe(**recipe) for name, recipe in saved["recipes"].items()},

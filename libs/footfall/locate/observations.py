@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..arrays import Flags, Floats, Integers, positions_in_runs
 from ..clock import SiteClock, microseconds
-from .arrays import Flags, Floats, Integers, positions_in_runs
 from .scans import WEAKEST_DBM, Scans, parse_scans
 
 NO_USER = 0

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..arrays import Flags, Groups, Integers, Texts
 from ..shops import open_mask
-from .arrays import Flags, Groups, Integers, Texts
 from .candidates import Evidence, propose
 from .history import MallHistory
 from .observations import Observations

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Floats, Integers, find, offsets_of, ratio, spans
+from ..arrays import Floats, Integers, find, offsets_of, ratio, spans
 from .observations import NO_USER, Observations
 
 _HALF_HOURS = 48

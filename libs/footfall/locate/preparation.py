@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Flags
 from ..clock import SiteClock, microseconds
 from ..parallel import MapTasks, map_serially
-from .arrays import Flags, pack, unpack
+from ..records import pack, unpack
 from .hardening import as_on_another_visit, with_a_signal_hidden
 from .history import MallHistory
 from .history_building import build_history

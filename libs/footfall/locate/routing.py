@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Integers, find
+from ..arrays import Integers, find
 from .gps import haversine_m, is_on_earth
 from .history import MallHistory
 from .observations import Observations

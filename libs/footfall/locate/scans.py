@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..arrays import Integers, offsets_of, spans
 from ..errors import FootfallError
-from .arrays import Integers, offsets_of, spans
 
 MAX_APS_IN_SCAN = 1000
 MAX_NAME_BYTES = 100

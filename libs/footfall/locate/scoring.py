@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from ..arrays import Flags, Floats, ratio
 from ..evaluation.scores import calibration_error, hits_at
-from .arrays import Flags, Floats, ratio
 from .candidates import RULES, Source
 from .logit import log_loss
 from .methods import right_ranks

@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Flags, Integers, offsets_of, positions_in_runs
 from ..clock import SiteClock, microseconds
 from ..errors import FootfallError
 from ..tables import PAYMENTS
-from .arrays import Flags, Integers, offsets_of, positions_in_runs
 from .settings import SplitSettings
 
 TEST, VALIDATION, FIRST_TRAINING, FOLD_COUNT = 0, 1, 2, 10

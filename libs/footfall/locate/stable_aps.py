@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Flags, Floats, Integers
+from ..arrays import Flags, Floats, Integers
 from .observations import Observations
 from .settings import StableApSettings
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from .arrays import Floats, offsets_of, ratio
+from ..arrays import Floats, offsets_of, ratio
 from .observations import Readings
 from .scans import WEAKEST_DBM
 

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from ..compiled import CACHE
-from .arrays import Floats, Integers
 from .observations import NO_AP, Readings
 from .scans import WEAKEST_DBM
 from .settings import TopLayerSettings

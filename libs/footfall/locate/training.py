@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..arrays import Floats
 from ..evaluation.outcome import Evaluation
 from ..parallel import MapTasks, map_serially
 from ..tables import SCANS
-from .arrays import Floats
 from .bottom_layer import Learner, Recipe
 from .learners import LEARNERS, Fitted, Lesson, fit_learner
 from .methods import BASELINE, fit_recipes

@@ -6,11 +6,11 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from ..compiled import CACHE
 from .settings import GroupSettings
 from .similarity import SimilarityGraph
 from .sss import Groups
-from .trips import Floats, Integers
 
 _STABLE_ROUNDS = 8
 _ROUNDS_PER_PREFERENCE = 30
@@ -83,7 +83,7 @@ def _exchange(
 def find_groups(graph: SimilarityGraph, settings: GroupSettings, seed: int) -> Groups:
     """At most `max_groups` groups of at least `min_trips` trips, largest first; never none."""
     wanted = int(np.clip(graph.weights.sum() // settings.min_trips, 1, settings.max_groups))
-    exemplars = np.arange(len(graph.paths))
+    exemplars: Integers = np.arange(len(graph.paths))
     if len(exemplars) > wanted:
         exemplars = _propagate(graph, wanted, settings, np.random.default_rng(seed))
     distances = graph.metric.between(graph.paths, graph.paths.take(exemplars))
@@ -100,7 +100,8 @@ def _propagate(
     similarities = -(graph.distances + noise) * graph.weights[:, None].astype(np.float32)
     messages = Messages(graph.targets, similarities, settings.damping)
     preference = -float(np.median(graph.distances[np.isfinite(graph.distances)])) - 1e-3
-    enough = exemplars = np.empty(0, np.int64)
+    exemplars: Integers = np.empty(0, np.int64)
+    enough = exemplars
     stable_rounds = rounds = 0
     for _ in range(settings.max_iterations):
         previous, exemplars = exemplars, messages.exchange(preference)

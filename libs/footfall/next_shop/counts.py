@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
+from ..arrays import Floats, Integers, spans
 from .tally import Tally
-from .trips import Floats, Integers, Paths, spans
+from .trips import Paths
 
 _PAIRS_AT_ONCE = 2_000_000
 

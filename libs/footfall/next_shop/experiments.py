@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..arrays import Floats, Integers
 from ..errors import FootfallError
 from ..evaluation.experiment import ExperimentResult
 from ..parallel import MapTasks, map_serially
@@ -26,7 +27,7 @@ from .sequences import Sequences, make_sequences
 from .settings import LstmSettings, NextShopSettings
 from .similarity import SimilarityGraph, similarity_graph
 from .sss import Groups
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 ALPHAS = tuple(tenth / 10 for tenth in range(11))
 STATE_COUNTS = (10, 20, 30, 40)

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, Integers
 from ..clock import SECOND_US
 from .counts import RELATIONS, Counts, count_trips, key_of
 from .places import Places
 from .trend import Trend
-from .trips import Floats, Integers, Trips
+from .trips import Trips
 
 _BLOCK_TRIPS = 256
 _RECALLED_VISITS = 12

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Floats, Integers
 from .counts import shares
 from .lstm_training import Fit, Lessons, train_lstm
 from .settings import LstmSettings
 from .sss import Groups
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 _ROUTED_AT_ONCE = 100_000
 

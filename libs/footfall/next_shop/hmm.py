@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
 
-from .trips import Floats, Paths
+from ..arrays import Floats
+from .trips import Paths
 
 _MAX_TRIPS = 4000
 _ROUNDS, _TUNING_ROUNDS = 30, 5

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .trips import Floats, Paths
+from ..arrays import Floats
+from .trips import Paths
 
 
 @dataclass(frozen=True)

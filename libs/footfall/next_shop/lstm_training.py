@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from ..arrays import Floats, Integers
 from .lstm import Lstm
 from .settings import LstmSettings
 from .torch_session import torch_session
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 _EMBEDDING_SIZE = 32
 _TRIPS_PER_EPOCH = 50_000

@@ -12,37 +12,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ..arrays import Flags, Floats, Integers, offsets_of
 from ..clock import SiteClock, microseconds
 from ..errors import FootfallError
+from ..formats import FORMAT_VERSION, check_format
 from ..hours import Hours
+from ..records import pack, unpack
 from ..section import suggest
 from ..shops import open_mask
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
-from . import storage
 from .blas import serial_blas
-from .predictor import METHODS, Mask, Predictor, allowed_after, chunks, normalise, top_shops
-from .trips import (
-    MAX_VISITS,
-    Floats,
-    Integers,
-    Trips,
-    merge_repeats,
-    offsets_of,
-    run_offsets,
-    sort_visits,
-)
+from .predictor import METHODS, Predictor, allowed_after, chunks, normalise, top_shops
+from .trips import MAX_VISITS, Trips, merge_repeats, run_offsets, sort_visits
 
 REQUIREMENTS = (
     "numba",
     "numpy",
     "pyarrow",
     "pydantic",
-    "safetensors",
     "scipy",
     "threadpoolctl",
     "tzdata",
 )
-FORMAT_VERSION = 1
 _MAX_THREADS = 4
 
 
@@ -54,7 +45,7 @@ class Questions:
     trips: Trips
     """The last MAX_VISITS visits to known shops, which may be none."""
     day_numbers: Integers
-    is_fallback: Mask
+    is_fallback: Flags
     """Whether the trip has no visit yet, or its last is to an unknown shop."""
 
 
@@ -167,19 +158,15 @@ class NextShopModel:
             "shop_ids": self.shop_ids.to_pylist(),
         }
         (folder / "model.json").write_text(json.dumps(description, indent=1))
-        (folder / "predictor.safetensors").write_bytes(storage.to_bytes(self.predictor))
+        (folder / "predictor.npz").write_bytes(pack(self.predictor))
         pq.write_table(self.periods, folder / "periods.parquet")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
         description = json.loads((folder / "model.json").read_text())
-        if description["format_version"] > FORMAT_VERSION:
-            raise FootfallError(
-                f"The model in {folder} has format version {description['format_version']}, but "
-                f"this footfall reads up to {FORMAT_VERSION}. Upgrade footfall."
-            )
+        check_format(description["format_version"], f"The model in {folder}")
         return cls(
-            storage.from_bytes(Predictor, (folder / "predictor.safetensors").read_bytes()),
+            unpack(Predictor, (folder / "predictor.npz").read_bytes()),
             description["method"],
             pa.array(description["shop_ids"], pa.string()),
             pq.read_table(folder / "periods.parquet"),

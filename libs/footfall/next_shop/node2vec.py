@@ -4,8 +4,9 @@ import numpy as np
 from gensim.models import Word2Vec
 from scipy import sparse
 
+from ..arrays import Floats, Integers
 from .settings import SequenceSettings
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 _WALKS_PER_SHOP = 10
 _WALK_LENGTH = 40

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.spatial import KDTree
 
-from .trips import Floats, Integers
+from ..arrays import Floats, Integers
 
 _NEIGHBOURS = 16
 _FLOOR_M = 25

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
+from ..arrays import Flags, Floats, Integers
 from .features import Features
 from .lstm import Lstm
 from .ranker import Ranker
 from .sss import Groups
-from .trips import Floats, Integers, Paths, Trips
+from .trips import Paths, Trips
 
 METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
 """Simplest first. `group_lstm` is the paper's."""
@@ -19,8 +19,6 @@ METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
 _CHUNK_CELLS = 1_000_000
 _FEW_DEPARTURES = 10
 _TINY = np.float32(1e-12)
-
-Mask = NDArray[np.bool_]
 
 
 def chunks(trips: Paths, shop_count: int) -> Iterator[Integers]:
@@ -30,7 +28,7 @@ def chunks(trips: Paths, shop_count: int) -> Iterator[Integers]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
-def allowed_after(trips: Paths, is_open: Mask) -> Mask:
+def allowed_after(trips: Paths, is_open: Flags) -> Flags:
     """The open shops but the current one, unless it alone is open."""
     allowed = is_open.copy()
     allowed[np.arange(len(trips)), trips.last_shops] = False
@@ -39,7 +37,7 @@ def allowed_after(trips: Paths, is_open: Mask) -> Mask:
     return allowed
 
 
-def normalise(weights: Floats, allowed: Mask) -> Floats:
+def normalise(weights: Floats, allowed: Flags) -> Floats:
     """Rows that sum to 1, above 0 just where allowed; all 0 where nothing is."""
     weights = (weights + _TINY) * allowed
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), _TINY)
@@ -89,7 +87,7 @@ class Predictor:
     candidate_count: int
     blend_weights: Floats
 
-    def probabilities(self, method: str, trips: Trips, allowed: Mask) -> Floats:
+    def probabilities(self, method: str, trips: Trips, allowed: Flags) -> Floats:
         """Trips x shops. No trip may be empty."""
         match method:
             case "popularity":
@@ -107,7 +105,7 @@ class Predictor:
         weights = self.blend_weights if method == "blend" else np.array([1, 0], np.float32)
         return self.shortlist(trips, allowed).probabilities(weights)
 
-    def shortlist(self, trips: Trips, allowed: Mask) -> Shortlist:
+    def shortlist(self, trips: Trips, allowed: Flags) -> Shortlist:
         by_lstm = self.probabilities("group_lstm", trips, allowed)
         by_markov = self.probabilities("markov", trips, allowed)
         proposal = 0.75 * by_lstm + 0.25 * by_markov

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .trips import Floats
+from ..arrays import Floats
 
 MAX_DEVIATIONS = 6
 

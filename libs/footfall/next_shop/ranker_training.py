@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from scipy.special import softmax
 
+from ..arrays import Floats, Integers
 from .counts import count_trips
 from .features import Features
 from .ranker import MAX_DEVIATIONS, Ranker, standardise
 from .settings import RankerSettings
 from .torch_session import torch_session
 from .trend import Trend
-from .trips import Floats, Integers, Trips
+from .trips import Trips
 
 _FOLDS = 10
 _EXAMPLES_SHOWN = 60_000

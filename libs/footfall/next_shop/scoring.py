@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Floats, Integers, spans
 from ..evaluation.scores import calibration_error, hits_at, reciprocal_ranks
 from ..tables import VISITS
 from .sequences import Part, Sequences
-from .trips import Floats, Integers, spans
 
 TOP_KS = (1, 3, 5, 7, 9)
 _MAX_QUESTIONS = 20_000

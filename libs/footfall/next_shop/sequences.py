@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Integers, spans
 from ..clock import microseconds
 from ..errors import FootfallError
 from ..tables import VISITS
 from .settings import SequenceSettings
-from .trips import MAX_VISITS, Integers, Trips, merge_repeats, run_offsets, sort_visits, spans
+from .trips import MAX_VISITS, Trips, merge_repeats, run_offsets, sort_visits
 
 MIN_TRIPS = 5
 MAX_SHOPS = 10_000

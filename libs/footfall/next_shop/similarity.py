@@ -6,11 +6,12 @@ from functools import partial
 import numba
 import numpy as np
 
+from ..arrays import Floats, Integers
 from ..compiled import CACHE
 from ..parallel import MapTasks, map_serially
 from .settings import SimilaritySettings
 from .sss import LANES, Comparer, Metric
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 _PAIRS_PER_TASK = 100_000_000
 _MAX_TASKS = 64

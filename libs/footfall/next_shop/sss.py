@@ -10,8 +10,9 @@ import numba
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ..arrays import Floats, Integers
 from ..compiled import CACHE
-from .trips import Floats, Integers, Paths
+from .trips import Paths
 
 LANES = 128
 """Trips of one length are compared side by side, so that the recursions run as SIMD."""

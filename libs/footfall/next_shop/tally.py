@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from .trips import Floats, Integers, spans
+from ..arrays import Floats, Integers, spans
 
 _DENSE_CELLS = 16_000_000
 

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from ..arrays import Floats
 from ..clock import SiteClock
 from ..evaluation.outcome import Evaluation
 from .blas import serial_blas
@@ -24,7 +25,7 @@ from .scoring import Exam
 from .sequences import Sequences
 from .settings import NextShopSettings
 from .sss import Groups
-from .trips import Floats, Trips
+from .trips import Trips
 
 _USUAL_BLEND = np.array([0.85, 0.15], np.float32)
 _BLEND_PRIOR = 100

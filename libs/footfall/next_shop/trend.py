@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ..arrays import Floats
 from .counts import key_of
 from .tally import Tally
-from .trips import Floats, Paths
+from .trips import Paths
 
 _HALF_LIFE_SHARES = np.array([[0.04], [0.15]])
 

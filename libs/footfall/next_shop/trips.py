@@ -3,30 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers, offsets_of, spans
 from ..clock import SECOND_US, microseconds
 
 MAX_VISITS = 64
 """How far back any method looks."""
-
-Integers = NDArray[np.signedinteger[Any]]
-Floats = NDArray[np.floating[Any]]
-
-
-def offsets_of(lengths: Integers) -> Integers:
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-
-
-def spans(starts: Integers, lengths: Integers) -> Integers:
-    """The concatenation of `range(start, start + length)` for each pair."""
-    offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,16 @@ class ReadingSettings(Section):
                 raise ValueError(f"give the columns of {table} all by name or all by position")
         return self
 
+    @property
+    def by_name(self) -> Self:
+        """For tables in memory, which have a header even where the site's files don't."""
+        named = {
+            table: mapping
+            for table, mapping in self.columns.items()
+            if all(isinstance(source, str) for source in mapping.values())
+        }
+        return self.model_copy(update={"columns": named, "visitor_per_file": False})
+
 
 class InputSettings(ReadingSettings):
     shops: Path | None = None

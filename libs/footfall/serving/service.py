@@ -6,9 +6,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from mlflow.models import ModelSignature
 from mlflow.pyfunc import PythonModel, PythonModelContext
-from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 from ..clock import SiteClock
 from ..errors import FootfallError
@@ -16,16 +14,10 @@ from ..formats import FORMAT_VERSION, check_format
 from ..reading.conform import describe_rejects
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
+from .signature import DEFAULT_TOP_K, pass_untyped_columns_whole, signature_of
 from .site import SiteRules
 
-DEFAULT_TOP_K = 5
 VERSION_FILE_NAME = "registered_version.json"
-_MLFLOW_TYPES = {
-    pa.string(): "string",
-    pa.int32(): "integer",
-    pa.float64(): "double",
-    pa.bool_(): "boolean",
-}
 
 
 class Service(PythonModel):
@@ -47,6 +39,7 @@ class Service(PythonModel):
 
     def load_context(self, context: PythonModelContext) -> None:
         self.load(Path(context.artifacts["served"]))
+        pass_untyped_columns_whole(signature_of(self.kinds, self.predictions).inputs)
 
     def load(self, folder: Path) -> None:
         site = json.loads((folder / "site.json").read_text())
@@ -85,24 +78,6 @@ class Service(PythonModel):
                 "Mend them, or pass the parameter skip_bad_rows."
             )
         return self.answer(read.rows, params.get("top_k", DEFAULT_TOP_K)).to_pandas()
-
-    @classmethod
-    def signature(cls) -> ModelSignature:
-        # Typed columns would refuse zone-aware times and integer ids, which the reader takes.
-        inputs = [
-            ColSpec(AnyType(), name, required=all(name in kind.required for kind in cls.kinds))
-            for name in dict.fromkeys(name for kind in cls.kinds for name in kind.columns)
-        ]
-        outputs = [ColSpec(_MLFLOW_TYPES[field.type], field.name) for field in cls.predictions]
-        params = [
-            ParamSpec("top_k", "long", DEFAULT_TOP_K),
-            ParamSpec("skip_bad_rows", "boolean", False),
-        ]
-        return ModelSignature(
-            Schema(list(inputs)),
-            Schema([*outputs, ColSpec("string", "model_version")]),
-            ParamSchema(params),
-        )
 
 
 def save_site(folder: Path, rules: SiteRules) -> None:

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from footfall.locate.arrays import Groups
+from footfall.arrays import Groups
 from footfall.locate.bottom_layer import Recipe
 from footfall.locate.logit import fit_logit
 from footfall.locate.scoring import area_under_roc

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pytest
 from mlflow.utils.validation import _validate_metric_name
 
-from footfall.locate.arrays import pack
 from footfall.locate.learners import LEARNERS, fit_learner
 from footfall.locate.methods import right_ranks
 from footfall.locate.preparation import prepare
 from footfall.locate.scoring import metric_name
 from footfall.locate.training import first_lesson, train, train_locate
+from footfall.records import pack
 from support.payments import (
     KEY,
     NOON,

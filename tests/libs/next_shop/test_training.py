@@ -9,7 +9,7 @@ from sklearn.metrics import precision_score, recall_score
 from footfall.next_shop.predictor import METHODS
 from footfall.next_shop.scoring import Marks
 from footfall.next_shop.settings import NextShopSettings
-from footfall.next_shop.storage import to_bytes
+from footfall.records import pack
 from support.trips import START, ring_trips, shops_of, shuffled, train_on, visits_of
 
 
@@ -49,7 +49,7 @@ def test_the_test_trips_later_shops_reach_nothing_but_the_refit(ring_training):
     trips = ring_trips(400)
     changed = train_on(visits_of(trips[:360] + [trip[:2] + "XYZ" for trip in trips[360:]]))
     # The predictor holds the vectors, the scale, the exemplars, the counts and every weight.
-    assert to_bytes(changed.evaluated.predictor) == to_bytes(ring_training.evaluated.predictor)
+    assert pack(changed.evaluated.predictor) == pack(ring_training.evaluated.predictor)
     assert changed.evaluated.shop_ids == ring_training.evaluated.shop_ids
     assert changed.evaluation.chosen == ring_training.evaluation.chosen
     answers = ["top_shop_id", "top_probability", "by_group"]
@@ -69,7 +69,7 @@ def test_only_the_seed_changes_the_result(ring_training):
     again = train_on(shuffled(pa.concat_tables([visits, visits])))
     torch.set_num_threads(threads)
     assert again.evaluation.metrics == ring_training.evaluation.metrics
-    assert to_bytes(again.refitted.predictor) == to_bytes(ring_training.refitted.predictor)
+    assert pack(again.refitted.predictor) == pack(ring_training.refitted.predictor)
     assert train_on(visits, seed=1).evaluation.metrics != again.evaluation.metrics
 
 

@@ -1,18 +1,16 @@
-"""What the locate stages share: the site, and their place in the lake."""
+"""Files that training stages hand to each other through the lake."""
 
 from dataclasses import dataclass
 from datetime import date
 
 import pyarrow as pa
 
-from footfall.locate.preparation import Site
-
-from ..lake import Lake, partition_path
-from ..run import Run
+from .lake import Lake, partition_path
+from .run import Run
 
 
 @dataclass(frozen=True)
-class LakeStore:
+class WorkFiles:
     """Files by name, each a part of one partition."""
 
     lake: Lake
@@ -20,8 +18,8 @@ class LakeStore:
     day: date
 
     @classmethod
-    def of(cls, run: Run) -> "LakeStore":
-        return cls(run.lake, run.work_table("features"), run.day)
+    def of(cls, run: Run) -> "WorkFiles":
+        return cls(run.lake, run.work_table("files"), run.day)
 
     def __getitem__(self, name: str) -> bytes:
         return self.lake.read(self.table, self.day, name)["content"][0].as_py()
@@ -32,9 +30,3 @@ class LakeStore:
 
     def __delitem__(self, name: str) -> None:
         self.lake.delete([partition_path(self.table, self.day, name)])
-
-
-def site_of(run: Run) -> Site:
-    return Site(
-        run.shops.drop_columns("geometry"), run.clock, run.settings.locate, run.settings.seed
-    )

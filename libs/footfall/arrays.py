@@ -1,17 +1,15 @@
-"""Small tools for rows of unequal length, and for saving dataclasses of arrays."""
+"""Small tools for rows of unequal length."""
 
-import io
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, TypeVar, get_type_hints
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Texts = NDArray[np.str_]
-Record = TypeVar("Record")
 
 
 def offsets_of(lengths: Integers | Flags) -> NDArray[np.int64]:
@@ -86,29 +84,3 @@ class Groups:
         highest = self.max(scores, at_least=0)
         weights = np.exp(scores - highest[self.row])
         return weights / (self.sum(weights) + np.exp(-highest))[self.row]
-
-
-def pack(record: Any) -> bytes:
-    """A dataclass of arrays, numbers and such dataclasses as an `.npz` file, with no pickle."""
-
-    def flatten(value: Any, name: str) -> dict[str, Any]:
-        if not is_dataclass(value):
-            return {name: value}
-        parts = [flatten(getattr(value, f.name), f"{name}.{f.name}") for f in fields(value)]
-        return {key: array for part in parts for key, array in part.items()}
-
-    file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **flatten(record, "record"))
-    return file.getvalue()
-
-
-def unpack(kind: type[Record], content: bytes) -> Record:
-    def build(hint: Any, name: str) -> Any:
-        if isinstance(hint, type) and is_dataclass(hint):
-            hints = get_type_hints(hint)
-            return hint(**{key: build(inner, f"{name}.{key}") for key, inner in hints.items()})
-        array = arrays[name]
-        return array.item() if array.ndim == 0 else array
-
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-        return build(kind, "record")
