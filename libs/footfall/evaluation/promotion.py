@@ -93,7 +93,8 @@ def _why_not_compared(champion: Champion, settings: PromotionSettings) -> str:
     if champion.days_older > settings.max_champion_age_days:
         return f"the champion is {champion.days_older} days old"
     if len(champion.ranks) < settings.min_cases:
-        return f"only {len(champion.ranks)} test rows are later than the champion's data"
+        count = f"only {len(champion.ranks)}" if len(champion.ranks) else "no"
+        return f"{count} test rows are later than the champion's data"
     return ""
 
 
