@@ -108,13 +108,6 @@ def s3(stack, tmp_path, monkeypatch):
     return fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
 
 
-def is_in_a_task(worker):
-    family = psutil.Process(worker.pid).children(recursive=True)
-    return any(
-        "python" in each.name() and each.status() == psutil.STATUS_RUNNING for each in family
-    )
-
-
 def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, postgres, s3, tmp_path):
     master_port, status_port, mlflow_port = free_port(), free_port(), free_port()
     master, loopback = f"spark://127.0.0.1:{master_port}", {"SPARK_LOCAL_IP": "127.0.0.1"}
@@ -159,9 +152,16 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
     )
     log = tmp_path / "run.log"
     with started("footfall", "run", "all", "--config", path, log=log, **loopback) as run:
-        wait_until(lambda: "locate-features:" in log.read_text() or run.poll() is not None, 600)
-        wait_until(lambda: is_in_a_task(workers[0]) or run.poll() is not None)
+        # While the driver trains, one worker's Python is frozen, so its next task can never end.
+        wait_until(lambda: "train:" in log.read_text() or run.poll() is not None, 600)
+        family = psutil.Process(workers[0].pid).children(recursive=True)
+        frozen = [process for process in family if "python" in process.name()]
+        for process in frozen:
+            process.suspend()
+        wait_until(lambda: "Reading payments: 5 of 6" in log.read_text() or run.poll() is not None)
         kill(workers[0])
+        for process in frozen:
+            process.kill()
         assert run.wait() == 0, log.read_text()
     assert cluster_state()["aliveworkers"] == 1
     assert "Lost task" in (site / "var/demo/spark.log").read_text()
