@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.clock import DAY_US, SiteClock
+from footfall.reading.plan import METRES_PER_DEGREE
 from footfall.simulate.day import CLOCK, CLOSES, CROWDS, OPENS, Crowd, simulate_day
 from footfall.simulate.mall import LATITUDE, LONGITUDE, ORIGIN_M, build_mall
 from footfall.simulate.plan import shops_table
@@ -27,7 +28,6 @@ CLEANING, STAYS = CleaningSettings(), StaySettings()
 # The window over the mean interval between a shopper's points, which is 3.8 s.
 PAPER_MIN_POINTS = 110
 UNTUNED_SEEDS = (101, 102, 103)
-METRES_PER_DEGREE = 111_195
 
 Row = dict[str, Any]
 

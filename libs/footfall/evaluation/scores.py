@@ -39,19 +39,12 @@ def mean_interval(values: ArrayLike, units: ArrayLike) -> Interval:
     return Interval(mean, mean - _Z_95 * error, mean + _Z_95 * error)
 
 
-def calibration_bins(
-    probabilities: ArrayLike, is_right: ArrayLike, bin_count: int = 10
-) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]:
-    """Rows, mean probability and accuracy in each equal-width bin that has rows."""
-    probabilities = np.asarray(probabilities, np.float64)
-    bins = np.minimum((probabilities * bin_count).astype(np.int64), bin_count - 1)
-    rows = np.bincount(bins)
-    used = rows > 0
-    stated = np.bincount(bins, probabilities)[used] / rows[used]
-    return rows[used], stated, np.bincount(bins, np.asarray(is_right))[used] / rows[used]
+def calibration_bins(probabilities: ArrayLike) -> NDArray[np.int64]:
+    """Which of ten equally wide bins each probability is in."""
+    return np.minimum((np.asarray(probabilities, np.float64) * 10).astype(np.int64), 9)
 
 
 def calibration_error(probabilities: ArrayLike, is_right: ArrayLike) -> float:
     """Expected calibration error of the first answers."""
-    rows, stated, observed = calibration_bins(probabilities, is_right)
-    return float(np.average(np.abs(stated - observed), weights=rows))
+    excess = np.asarray(probabilities, np.float64) - np.asarray(is_right)
+    return float(np.abs(np.bincount(calibration_bins(probabilities), excess)).sum() / len(excess))

@@ -8,7 +8,7 @@ from ..arrays import Floats, Groups, Integers, find, ratio
 from .observations import NO_AP, Readings
 
 _RANK_WEIGHTS = np.arange(10, 0, -1, dtype=np.float32)
-_RULE_SHOPS = 3
+RULE_SHOPS = 3
 NO_SHOP = -1
 
 
@@ -85,8 +85,8 @@ class ApStatistics:
             ap_heard=total(None, ap, ap_count),
             ap_first=total(rank == 0, ap, ap_count),
             ap_connected=total(is_connected, ap, ap_count),
-            most_heard_in=leaders(heard, _RULE_SHOPS),
-            strongest_in=leaders(max_dbm + 128, _RULE_SHOPS),
+            most_heard_in=leaders(heard, RULE_SHOPS),
+            strongest_in=leaders(max_dbm + 128, RULE_SHOPS),
             most_connected_in=leaders(connected, 1),
             shop_scans=shop_scans,
             shop_self_overlap=total(rates**2, pair_shop, shop_count),

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Flags, Floats, Integers
-from .ap_statistics import NO_SHOP
+from .ap_statistics import NO_SHOP, RULE_SHOPS
 from .fingerprints import scan_votes
 from .gps import NearFixes
 from .history import MallHistory
@@ -15,7 +15,6 @@ from .observations import Observations, Readings
 from .settings import CandidateSettings
 
 _RULE_APS = 3
-_RULE_SHOPS = 3
 MAX_PAST_SHOPS = 20
 
 
@@ -86,7 +85,7 @@ def propose(
     add(Source.MOST_HEARD, statistics.most_heard_in[readings.ap[:, :_RULE_APS]])
     add(Source.STRONGEST_HEARD, statistics.strongest_in[readings.ap[:, :_RULE_APS]])
     add(Source.CONNECTED, statistics.most_connected_in[readings.connected_ap])
-    add(Source.NEAREST_MEDIAN, best(1 / (1 + evidence.near_fixes.median_distances_m), _RULE_SHOPS))
+    add(Source.NEAREST_MEDIAN, best(1 / (1 + evidence.near_fixes.median_distances_m), RULE_SHOPS))
     add(Source.PAST_SHOPS, best(evidence.past_payments, MAX_PAST_SHOPS))
     neighbours = best(evidence.votes, settings.neighbours + settings.top_layer)
     neighbours[readings.has_wifi, settings.neighbours :] = NO_SHOP

@@ -17,7 +17,7 @@ from .reader import naming, read_table
 from .settings import ReadingSettings
 
 MAX_SHOPS = 200_000
-_METRES_PER_DEGREE = 111_195.0
+METRES_PER_DEGREE = 111_195.0
 # As degrees this is a kilometre, and as metres a centimetre: no shop is either.
 _SMALLEST_SHOP_M = 0.01
 
@@ -36,7 +36,7 @@ class Projection:
         return cls(float(longitude), float(latitude))
 
     def to_metres(self, degrees: NDArray[np.float64]) -> NDArray[np.float64]:
-        scale = _METRES_PER_DEGREE * np.array([np.cos(np.radians(self.latitude)), 1.0])
+        scale = METRES_PER_DEGREE * np.array([np.cos(np.radians(self.latitude)), 1.0])
         return (degrees - [self.longitude, self.latitude]) * scale
 
 

@@ -4,18 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
 from ..evaluation.outcome import Evaluation
-from ..evaluation.scores import calibration_error, hits_at
+from ..evaluation.scores import calibration_bins, calibration_error, hits_at
 from .content import MIN_VISITORS
 from .figures import HIDDEN, Bar, Bars, Chapter, Figure, Line, Lines, in_words
 from .names import ShopNames
 from .verdict import accuracy_bar, has_enough_visitors
 
 _TOP = 10
-_CALIBRATION_BINS = 10
 _MOST_CURVE_POINTS = 200
 
 
@@ -119,7 +117,7 @@ def _commonest(cases: pd.DataFrame, keys: list[str]) -> pd.Series:
 def _calibration(cases: pd.DataFrame) -> Lines:
     cases = cases.fillna({"top_probability": 0.0})
     stated = cases["top_probability"]
-    bins = cases.groupby(np.minimum(stated * _CALIBRATION_BINS // 1, _CALIBRATION_BINS - 1)).agg(
+    bins = cases.groupby(calibration_bins(stated)).agg(
         stated=("top_probability", "mean"), right=("is_right", "mean"), units=("unit", "nunique")
     )
     shown = bins[bins["units"] >= MIN_VISITORS]
