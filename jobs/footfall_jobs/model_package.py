@@ -44,7 +44,7 @@ def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> Mode
         ),
     )
     if run.model == "next-shop":
-        pq.write_table(run.shops, served / "shops.parquet")
+        pq.write_table(run.plan.drawn, served / "shops.parquet")
 
     module, name = _SERVICES[run.model]
     service: type[Service] = getattr(importlib.import_module(f"footfall.serving.{module}"), name)

@@ -47,6 +47,11 @@ class Plan:
     """Set where the plan, and so the points, came in degrees."""
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
 
+    @property
+    def drawn(self) -> pa.Table:
+        """The shops that points can be matched to."""
+        return self.shops.filter(self.shops["geometry"].is_valid())
+
     def points_in_metres(self, points: pa.Table) -> pa.Table:
         if self.projection is None:
             return points

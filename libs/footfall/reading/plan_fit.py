@@ -16,7 +16,7 @@ _OTHER_UNITS = {"millimetres": 1e-3, "centimetres": 1e-2, "kilometres": 1e3}
 
 
 def require_polygons(plan: Plan) -> None:
-    drawn = plan.shops.filter(plan.shops["geometry"].is_valid())
+    drawn = plan.drawn
     if not drawn.num_rows:
         raise FootfallError("no shop has a geometry, so points can't be matched to shops")
     if count := drawn["floor"].null_count:
@@ -30,7 +30,7 @@ def check_fit(points: pa.Table, plan: Plan) -> None:
     sample = points.select(["x", "y", "floor"]).take(
         np.arange(0, points.num_rows, 1 + points.num_rows // _SAMPLE_POINTS)
     )
-    drawn = plan.shops.filter(plan.shops["geometry"].is_valid())
+    drawn = plan.drawn
     _check_place(np.column_stack([sample["x"], sample["y"]]), drawn, plan)
     _check_floors(sample["floor"].to_numpy(), set(pc.unique(drawn["floor"]).to_pylist()))
 

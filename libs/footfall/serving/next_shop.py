@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..clock import date_of, microseconds
+from ..errors import FootfallError
 from ..next_shop.model import REQUIREMENTS, NextShopModel
 from ..reading import kinds
 from ..reading.plan import Plan, Projection
-from ..reading.plan_fit import require_polygons
 from ..shops import valid_on
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
 from ..trajectories.detection import detect_stays
@@ -22,7 +22,6 @@ from .service import Service
 class NextShopService(Service):
     kinds = (kinds.VISITS, kinds.QUERY_POINTS)
     predictions = NEXT_SHOP_PREDICTIONS
-    # apache-sedona[db] is a thin layer over sedonadb, and its other half wants Spark.
     requirements = (*Service.requirements, *REQUIREMENTS, "sedonadb")
 
     def load(self, folder: Path) -> None:
@@ -35,14 +34,19 @@ class NextShopService(Service):
         if "shop_id" in rows.column_names:
             visits = self.clock.with_trip_ids(rows, "arrived_at").select(VISITS.names)
             return self.model.predict(visits, top_k, **options)
-        points = self.clock.with_trip_ids(rows, "time")
-        trips = points.group_by(["trip_id", "user_id"]).aggregate([("time", "max")])
-        trips = trips.rename_columns({"time_max": "time"})
+        # A row for each day of a trip is enough to name it, and far fewer than its points.
+        days = rows.append_column("day", [self.clock.day_numbers(microseconds(rows["time"]))])
+        trips = days.group_by(["trip_id", "user_id", "day"], use_threads=False)
+        trips = trips.aggregate([("time", "max")]).rename_columns({"time_max": "time"})
+        trips = self.clock.with_trip_ids(trips, "time")
         return self.model.predict(self._visits(rows), top_k, trips, **options)
 
     def _visits(self, points: pa.Table) -> pa.Table:
         """By the same functions, and with the same settings, as in training."""
-        require_polygons(self.plan)
+        if not self.plan.shops.num_rows:
+            raise FootfallError(
+                "This model was trained with no floor plan, so it takes visits only."
+            )
         site, points = self.site, self.plan.points_in_metres(points)
         stays = detect_stays(
             points, self.clock, site.cleaning, site.stays, for_prediction=True
