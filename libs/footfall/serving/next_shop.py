@@ -44,9 +44,7 @@ class NextShopService(Service):
     def _visits(self, points: pa.Table) -> pa.Table:
         """By the same functions, and with the same settings, as in training."""
         if not self.plan.shops.num_rows:
-            raise FootfallError(
-                "This model was trained with no floor plan, so it takes visits only."
-            )
+            raise FootfallError("This model has no floor plan, so it takes visits only.")
         site, points = self.site, self.plan.points_in_metres(points)
         stays = detect_stays(
             points, self.clock, site.cleaning, site.stays, for_prediction=True
