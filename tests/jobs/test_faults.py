@@ -165,13 +165,19 @@ def test_kills_at_random_moments(tmp_path):
     stormy = tmp_path / "stormy"
     first_night = ("--date", sorted(calm.glob("raw/points/*"))[-2].stem)
 
-    def reset(folder):
-        shutil.rmtree(folder / "var", ignore_errors=True)
-        execute("footfall", "run", "all", "--config", folder / "footfall.toml", *first_night)
-        return load_settings(folder / "footfall.toml")
-
     shutil.copytree(calm, stormy)
-    settings = reset(calm)
+    for folder in (calm, stormy):
+        execute("footfall", "run", "all", "--config", folder / "footfall.toml", *first_night)
+    after_first_night = shutil.copytree(stormy / "var", tmp_path / "saved")
+
+    def reset():
+        # The database is overwritten in place, since this process keeps it open.
+        for name in ("demo", "mlartifacts"):
+            shutil.rmtree(stormy / "var" / name)
+        shutil.copytree(after_first_night, stormy / "var", dirs_exist_ok=True)
+        return load_settings(stormy / "footfall.toml")
+
+    settings = load_settings(calm / "footfall.toml")
     started_at = time.monotonic()
     execute("footfall", "run", "all", "--config", calm / "footfall.toml")
     night_s, expected = time.monotonic() - started_at, outcome(settings)
@@ -179,7 +185,7 @@ def test_kills_at_random_moments(tmp_path):
 
     moments, kills = random.Random(0), 0
     while kills < 20:
-        settings = reset(stormy)
+        settings = reset()
         while True:
             with (
                 started(
