@@ -9,7 +9,7 @@ from support.sites import Site, day, payments_of, visits_of
 
 pytestmark = pytest.mark.spark
 # A task runs whatever is stale before it, so after one whole night the others can save JVM starts.
-FIRST_AND_LAST = ("--mark-success-pattern", "^(?!wait_for_data|.*ingest|.*promote)")
+FIRST_AND_LAST = ("--mark-success-pattern", "(?!wait_for_data|.*ingest|.*promote).*")
 ONE_CORE = 'spark = {master = "local[1]"}\nschedule = {retries = 0}\n'
 
 
