@@ -100,11 +100,15 @@ def test_odd_requests(next_shop):
     assert next_shop.predict(request[:0]).empty
 
 
-def test_the_signature_still_guards_this_model_and_others(next_shop):
-    with pytest.raises(mlflow.MlflowException, match=r"missing inputs.*user_id"):
-        next_shop.predict(pd.DataFrame({"shop_id": ["s"]}))
+def test_a_missing_column_is_named_without_quoting_a_visitor(next_shop):
+    with pytest.raises(Exception, match="no column for arrived_at") as error:
+        next_shop.predict(pd.DataFrame({"user_id": ["secret"], "shop_id": ["s"]}))
+    assert "secret" not in str(error.value)
+
+
+def test_other_models_input_is_still_checked_by_mlflow(next_shop):
     typed = mlflow.types.Schema([mlflow.types.ColSpec("double", "user_id")])
-    with pytest.raises(mlflow.MlflowException, match="Incompatible input types"):
+    with pytest.raises(mlflow.MlflowException, match="Failed to convert column user_id"):
         mlflow.models.validate_schema(pd.DataFrame({"user_id": ["a"]}), typed)
 
 

@@ -77,7 +77,7 @@ def read_frame(
 ) -> Rows:
     """A table in memory, by the same rules as a file."""
     with naming("The input"):
-        if frame.empty:
+        if not len(frame):
             columns = {name: pa.nulls(0) for name in kind.required}
         else:
             header = match_header(list(map(str, frame.columns)), kind, settings)

@@ -12,6 +12,7 @@ from ..clock import SiteClock
 from ..errors import FootfallError
 from ..formats import FORMAT_VERSION, check_format
 from ..reading.conform import describe_rejects
+from ..reading.header import fit_of, match_header
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
 from .signature import DEFAULT_TOP_K, pass_untyped_columns_whole, signature_of
@@ -70,8 +71,9 @@ class Service(PythonModel):
         params: dict[str, Any] | None = None,
     ) -> pd.DataFrame:
         params = params or {}
-        fitting = (kind for kind in self.kinds if kind.required.keys() <= set(model_input.columns))
-        read = read_frame(model_input, next(fitting, self.kinds[0]), self.site.reading, self.clock)
+        names, reading = list(map(str, model_input.columns)), self.site.reading
+        kind = max(self.kinds, key=lambda kind: fit_of(match_header(names, kind, reading)))
+        read = read_frame(model_input, kind, reading, self.clock)
         if read.rejects.num_rows and not params.get("skip_bad_rows"):
             raise FootfallError(
                 f"Rows can't be read: {describe_rejects(read.reject_counts)}. "

@@ -18,8 +18,9 @@ _MLFLOW_TYPES = {
 
 def signature_of(kinds: tuple[Kind, ...], predictions: pa.Schema) -> ModelSignature:
     # Typed columns would refuse zone-aware times and integer ids, which the reader takes.
+    # None is required here: MLflow's message for a missing column quotes rows, with their ids.
     inputs = [
-        ColSpec(AnyType(), name, required=all(name in kind.required for kind in kinds))
+        ColSpec(AnyType(), name, required=False)
         for name in dict.fromkeys(name for kind in kinds for name in kind.columns)
     ]
     outputs = [ColSpec(_MLFLOW_TYPES[field.type], field.name) for field in predictions]
@@ -38,7 +39,7 @@ def pass_untyped_columns_whole(ours: Schema) -> None:
     """Spares input with our schema MLflow's check of each value against "any type".
 
     That check can't fail, but it runs in Python and takes longer than the model. MLflow has no
-    switch for it. Missing columns are still refused, and other models' input is checked as before.
+    switch for it. Other models' input is checked as before.
     """
     enforce, names = utils._enforce_named_col_schema, ours.input_names()
     # A server loads a new champion every night, and the wrappers mustn't pile up.
