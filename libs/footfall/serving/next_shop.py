@@ -22,7 +22,7 @@ from .service import Service
 class NextShopService(Service):
     kinds = (kinds.VISITS, kinds.QUERY_POINTS)
     predictions = NEXT_SHOP_PREDICTIONS
-    requirements = (*Service.requirements, *REQUIREMENTS, "sedonadb")
+    requirements = (*Service.requirements, *REQUIREMENTS, "sedonadb", "geoarrow-pyarrow")
 
     def load(self, folder: Path) -> None:
         super().load(folder)
