@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from functools import cache
 from typing import Any
 
@@ -72,7 +73,9 @@ def _session(process_id: int) -> Any:
     import sedonadb
 
     os.environ.setdefault("TOKIO_WORKER_THREADS", "1")
-    session = sedonadb.connect()
+    # It warns where GDAL and PROJ are absent, and the query needs neither.
+    with warnings.catch_warnings(action="ignore"):
+        session = sedonadb.connect()
     session.sql("SET datafusion.execution.target_partitions = 1").execute()
     return session
 
