@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from footfall.evaluation.day_quality import DayProfile, judge_day
 
+from .fingerprint import fingerprint
 from .notify import notify
 from .run import Run
 from .training_window import WINDOW
@@ -32,10 +33,10 @@ def run(run: Run) -> None:
         for day in sorted(manifests)
     ]
     before = run.lake.manifest(run.work_table("window"), run.as_of)
-    after = run.lake.publish(
-        run.work_table("window"), run.as_of, pa.Table.from_pylist(days, WINDOW)
-    )
-    if chosen and before != after:
+    choice = fingerprint({day: manifests[day].digest for day in chosen})
+    listed = pa.Table.from_pylist(days, WINDOW)
+    run.lake.publish(run.work_table("window"), run.as_of, listed, choice)
+    if chosen and (before is None or before.fingerprint != choice):
         run.notes.append(f"{rows:,} {run.training_table} from {min(chosen)} to {max(chosen)}")
 
     for day, reason in reasons.items():

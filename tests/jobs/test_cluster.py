@@ -164,7 +164,8 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
             process.kill()
         assert run.wait() == 0, log.read_text()
     assert cluster_state()["aliveworkers"] == 1
-    assert "Lost task" in (site / "var/demo/spark.log").read_text()
+    assert "Reading payments: 5 of 6" in log.read_text()
+    assert "Lost executor" in (site / "var/demo/spark.log").read_text()
 
     for table in ("stays", "visits", "shop_traffic", "shop_flows", "payments"):
         local = read_lake_table(simulated.settings.home / "demo" / table)
