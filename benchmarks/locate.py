@@ -15,7 +15,7 @@ from footfall.locate.experiments import TOP_MODELS, Sample, time_top_layers
 from footfall.locate.preparation import Site, prepare
 from footfall.locate.settings import LocateSettings
 from footfall.locate.training import train
-from footfall.simulate.mall import build_mall
+from footfall.simulate.mall import ARCADE, build_mall
 from footfall.simulate.payments import SIZES, TradingMall, build_trading_malls, simulate_payment_day
 from footfall.tables import PAYMENTS, SHOPS
 
@@ -38,7 +38,7 @@ def measure(quick: bool) -> list[Row]:
 
 
 def top_layers(mall_count: int, payment_count: int) -> list[Row]:
-    malls = build_trading_malls(build_mall("paper", 0), "paper", 0)[1 : 1 + mall_count]
+    malls = build_trading_malls("paper", 0)[1 : 1 + mall_count]
     sample = Sample.of(*simulated_site(malls, payment_count), KEY)
     trials = {trial["model"]: trial for trial in time_top_layers(sample, TOP_MODELS)}
     ours, rounds = trials["network"], sample.site.settings.top_layer.rounds
@@ -57,7 +57,7 @@ def top_layers(mall_count: int, payment_count: int) -> list[Row]:
 
 
 def one_mall(payment_count: int) -> Row:
-    mall = TradingMall.of(build_mall("small", 0), 1, customers=payment_count, seed=0)
+    mall = TradingMall.of(build_mall("small", 0, ARCADE), 1, customers=payment_count, seed=0)
     payments, site = simulated_site([mall], payment_count)
     start = time.process_time()
     prepared = prepare(payments, site, KEY, dict[str, bytes]())

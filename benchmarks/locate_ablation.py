@@ -29,7 +29,6 @@ from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table
 from footfall.reading.settings import ReadingSettings
 from footfall.records import unpack
-from footfall.simulate.mall import build_mall
 from footfall.simulate.payments import build_trading_malls
 
 from .locate import KEY, simulated_site
@@ -61,7 +60,7 @@ def main(data: str = "../shared/data", *names: str) -> None:
 
 def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
     if name == "simulated":
-        malls = build_trading_malls(build_mall("paper", 0), "paper", 0)[1:2]
+        malls = build_trading_malls("paper", 0)[1:2]
         payments, site = simulated_site(malls, 14_000)
     else:
         reading, clock = ReadingSettings(), SiteClock("UTC")

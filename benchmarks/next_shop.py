@@ -22,7 +22,7 @@ from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.settings import GroupSettings, NextShopSettings
 from footfall.next_shop.similarity import similarity_graph
 from footfall.next_shop.trips import Trips
-from footfall.simulate.itineraries import BENCH, shoppers_stops
+from footfall.simulate.itineraries import shoppers_stops
 from footfall.simulate.mall import CATEGORIES, Scale, build_mall
 from footfall.tables import SHOPS, VISITS
 
@@ -53,8 +53,9 @@ def simulated_site(
     mall, random = build_mall(scale, 0), np.random.default_rng(0)
     shop_count, parts = len(mall.shop_ids), []
     for first in range(0, trip_count, 10_000):
-        person, shop, dwell_s = shoppers_stops(mall, min(10_000, trip_count - first), random)
-        parts.append([column[shop != BENCH] for column in (first + person, shop, dwell_s)])
+        stops = shoppers_stops(mall, min(10_000, trip_count - first), random)
+        columns = first + stops.person, stops.shop, stops.dwell_s
+        parts.append([column[stops.is_visit] for column in columns])
     person, shop, dwell_s = map(np.concatenate, zip(*parts, strict=True))
     step = np.arange(len(person)) - np.searchsorted(person, person)
     arrived_us = person * (15 * DAY_US // trip_count) + step * 3700 * SECOND_US

@@ -13,7 +13,6 @@ from footfall.locate.pairs import Pairs, pair_chunks
 from footfall.locate.preparation import Site
 from footfall.locate.settings import LocateSettings
 from footfall.locate.training import train_locate
-from footfall.simulate.mall import build_mall
 from footfall.simulate.payments import build_trading_malls, simulate_payment_day
 from footfall.tables import PAYMENTS, SCANS, SHOPS
 
@@ -73,7 +72,7 @@ def features_for(history, row):
 @cache
 def simulated_payments(days=6, per_day=200):
     """PAYMENTS and SHOPS of two small malls, from 2018-01-01."""
-    malls = build_trading_malls(build_mall("tiny", 0), "tiny", 0)
+    malls = build_trading_malls("tiny", 0)
     dates = [date(2018, 1, 1) + timedelta(days=day) for day in range(days)]
     payments = pa.concat_tables(simulate_payment_day(malls, day, per_day, 0) for day in dates)
     shops = shops_of(shop for mall in malls for shop in mall.shops().to_pylist())

@@ -11,12 +11,14 @@ import pyarrow as pa
 from ..clock import SECOND_US, SiteClock
 from ..hours import DAY_S, Hours, seconds_of
 from ..tables import INSTANT, POINTS, VISITS
-from .itineraries import BENCH, Stops, shoppers_stops, staff_stops, strollers_stops
-from .mall import CORRIDOR_Y_M, ORIGIN_M, Mall, Scale
+from .itineraries import Stops, shoppers_stops, staff_stops, strollers_stops
+from .mall import Mall, Scale
 from .positioning import (
-    SLOW_INTERVALS_S,
+    SYSTEMS,
     Reports,
+    System,
     elapsed_within,
+    is_asleep,
     observe,
     phone_intervals_s,
     report_times,
@@ -39,7 +41,7 @@ class Crowd:
 
     shoppers: int
     strollers: int = 0
-    """Inside for a few minutes: enough points for a track, but no stay."""
+    """Inside for a few minutes, to look into one shop."""
     passers_by: int = 0
     """Ids that are heard a few times, at any hour, as randomised addresses are."""
     staff: int = 0
@@ -55,7 +57,7 @@ class Crowd:
 CROWDS: dict[Scale, Crowd] = {
     "tiny": Crowd(60, 40, 2000, 1, 1),
     "small": Crowd(240, 300, 20_000, 2, 2),
-    "paper": Crowd(3250, 31_000, 1_340_000, 24, 10),
+    "paper": Crowd(3100, 24_500, 1_340_000, 24, 10),
 }
 
 
@@ -66,7 +68,9 @@ class SimulatedDay(NamedTuple):
     """TRUE_VISITS: every visit of a shopper or stroller, however short, from door to door."""
 
 
-def simulate_day(mall: Mall, day: date, crowd: Crowd, seed: int) -> SimulatedDay:
+def simulate_day(
+    mall: Mall, day: date, crowd: Crowd, seed: int, system: System = SYSTEMS["paper"]
+) -> SimulatedDay:
     """Another `seed` brings other people with the same habits, so a huge day can come in parts."""
     random = np.random.default_rng([seed, day.toordinal()])
     stops = _one_after_another(
@@ -74,10 +78,10 @@ def simulate_day(mall: Mall, day: date, crowd: Crowd, seed: int) -> SimulatedDay
         strollers_stops(mall, crowd.strollers, random),
         staff_stops(mall, crowd.staff, random),
     )
-    walkers, visits = _walkers(mall, stops, crowd, random)
+    walkers, visits = _walkers(mall, stops, crowd, system, random)
     parts = [
         walkers,
-        _passers_by(mall, crowd.passers_by, random),
+        _passers_by(mall, crowd.passers_by, system, random),
         _fixed_devices(mall, crowd.fixed_devices, random),
     ]
     # Each walker has a second id to rotate to.
@@ -86,7 +90,7 @@ def simulate_day(mall: Mall, day: date, crowd: Crowd, seed: int) -> SimulatedDay
     for part, first_id in zip(parts, first_ids, strict=False):
         part.device[:] += first_id
     seen = observe(
-        Reports(*map(np.concatenate, zip(*parts, strict=True))), mall.floor_count, random
+        Reports(*map(np.concatenate, zip(*parts, strict=True))), system, mall.floor_count, random
     )
     user_ids = _hardware_addresses(first_ids[-1], random)
     midnight = datetime.combine(day, time(), ZoneInfo(CLOCK.timezone))
@@ -95,11 +99,12 @@ def simulate_day(mall: Mall, day: date, crowd: Crowd, seed: int) -> SimulatedDay
         return pa.array((int(midnight.timestamp()) + seconds.astype(np.int64)) * SECOND_US, INSTANT)
 
     order = np.sort(seen.second << 32 | np.arange(len(seen.second))) & 0xFFFFFFFF
+    x, y = mall.in_files(seen.x_m[order], seen.y_m[order])
     points = {
         "user_id": user_ids.take(seen.device[order]),
         "time": instants(seen.second[order]),
-        "x": (seen.x_m[order] + ORIGIN_M[0]).round(2),
-        "y": (seen.y_m[order] + ORIGIN_M[1]).round(2),
+        "x": x.round(2),
+        "y": y.round(2),
         "floor": seen.floor.astype(np.int16)[order],
     }
     visitor_ids, arrived_at = user_ids.take(visits["device"]), instants(visits["arrived_s"])
@@ -126,28 +131,31 @@ def _one_after_another(*groups: Stops) -> Stops:
 
 
 def _walkers(
-    mall: Mall, stops: Stops, crowd: Crowd, random: np.random.Generator
+    mall: Mall, stops: Stops, crowd: Crowd, system: System, random: np.random.Generator
 ) -> tuple[Reports, dict[str, np.ndarray]]:
     """Person `p` is device `2p`, and `2p + 1` once their id has rotated."""
     paths = walk(mall, stops, random)
     count = len(paths.person_lasted_s)
     spare_s = seconds_of(CLOSES) - seconds_of(OPENS) - paths.person_lasted_s
     entered_s = (seconds_of(OPENS) + random.beta(2, 2, count) * spare_s).astype(np.int64)
-    interval_s = phone_intervals_s(count, random)
+    interval_s, is_slow = phone_intervals_s(system, count, random)
     rotates = (random.random(count) < _ROTATING_SHARE) & (np.arange(count) < crowd.shoppers)
     rotated_s = np.where(rotates, (random.random(count) * paths.person_lasted_s).round(), np.inf)
 
     person, elapsed_s = report_times(paths.person_lasted_s, interval_s, random)
+    is_visit = stops.is_visit & (stops.person < crowd.shoppers + crowd.strollers)
+    began_s = paths.person_began_s[stops.person]
+    visits_s = (began_s + paths.arrived_s)[is_visit], (began_s + paths.left_s)[is_visit]
+    is_heard = ~is_asleep(system, paths.person_began_s[person] + elapsed_s, *visits_s, random)
+    person, elapsed_s = person[is_heard], elapsed_s[is_heard]
     device = 2 * person + (elapsed_s >= rotated_s[person])
     reports = Reports(device, entered_s[person] + elapsed_s, *paths.locate(person, elapsed_s))
 
     # A visit in which the id rotates is a visit by each of the two ids.
-    is_visit = (stops.shop != BENCH) & (stops.person < crowd.shoppers + crowd.strollers)
     stop, is_rotated = np.flatnonzero(is_visit).repeat(2), np.tile([0, 1], is_visit.sum())
     person = stops.person[stop]
     arrived_s = np.maximum(paths.arrived_s[stop], np.where(is_rotated, rotated_s[person], 0))
     left_s = np.minimum(paths.left_s[stop], np.where(is_rotated, np.inf, rotated_s[person]))
-    is_slow = interval_s >= SLOW_INTERVALS_S[0]
     kinds = np.select([rotates, is_slow], ["rotating_phone", "slow_phone"], "phone")
     visits = {
         "device": 2 * person + is_rotated,
@@ -160,11 +168,12 @@ def _walkers(
     return reports, {name: column[arrived_s < left_s] for name, column in visits.items()}
 
 
-def _passers_by(mall: Mall, count: int, random: np.random.Generator) -> Reports:
+def _passers_by(mall: Mall, count: int, system: System, random: np.random.Generator) -> Reports:
     counts = random.geometric(0.56, count)
     device = np.arange(count).repeat(counts)
     is_late = random.random(len(device)) < 0.4
     steps_s = random.integers(np.where(is_late, 6, 1), np.where(is_late, 120, 6))
+    steps_s = np.maximum(steps_s, round(system.interval_s / 4))
     elapsed_s = elapsed_within(steps_s, counts)
     is_by_day = random.random(count) < 0.9
     first_s = random.integers(
@@ -172,7 +181,7 @@ def _passers_by(mall: Mall, count: int, random: np.random.Generator) -> Reports:
     )
     x_m = random.uniform(mall.x_m.min(), mall.x_m.max(), count)[device]
     x_m += elapsed_s * random.uniform(-1, 1, count)[device]
-    y_m = random.choice([-CORRIDOR_Y_M, CORRIDOR_Y_M], count)[device]
+    y_m = random.choice([-1, 1], count)[device] * mall.layout.corridor_y_m
     floor = random.integers(1, mall.floor_count + 1, count).astype(np.float64)[device]
     second = np.minimum(first_s[device] + elapsed_s, DAY_S - 1)
     return Reports(device, second, x_m.clip(mall.x_m.min(), mall.x_m.max()), y_m, floor)

@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 
 from .mall import CATEGORIES, Mall
 
-BENCH = -1
-"""In place of a shop: a rest in the atrium, which is no visit."""
+BROWSING, SEATED, WINDOW, BENCH = range(4)
+"""What a person does at a stop. The last two are outside the shop, and are no visit."""
 
 _TASTE_COUNT = 6
-_BENCH_SHARE = 0.04
+_BRIEF_SHARE, _BENCH_SHARE, _WINDOW_SHARE = 0.2, 0.06, 0.25
 _MOST_STOPS = 16
 # What each of these takes from the log-odds of a shop being the next one.
-_PER_METRE, _PER_FLOOR, _ALREADY_SEEN = 1 / 25, 1.0, 3.0
+_PER_METRE, _PER_FLOOR, _ALREADY_SEEN = 1 / 50, 1.0, 3.0
 
 
 class Stops(NamedTuple):
@@ -23,30 +23,56 @@ class Stops(NamedTuple):
     person: NDArray[np.int64]
     shop: NDArray[np.int64]
     dwell_s: NDArray[np.float64]
+    activity: NDArray[np.int64]
+
+    @property
+    def is_visit(self) -> NDArray[np.bool_]:
+        return self.activity < WINDOW
 
 
 def shoppers_stops(mall: Mall, count: int, random: np.random.Generator) -> Stops:
-    """About seven stops each. Dwell is log-normal, so a third are under seven minutes."""
-    lengths = np.minimum(2 + random.negative_binomial(4, 0.47, count), _MOST_STOPS)
+    """About six visits each. On the way to one they may look in a window, or rest on a bench."""
+    lengths = np.minimum(2 + random.negative_binomial(4, 0.5, count), _MOST_STOPS)
     person, shop = _choose_shops(mall, lengths, random)
-    is_meal = mall.category[shop] == CATEGORIES.index("food")
-    dwell_s = random.lognormal(np.log(np.where(is_meal, 900, 510)), 0.6).clip(30, 3600)
-    is_rest = (random.random(len(shop)) < _BENCH_SHARE) & (np.diff(person, prepend=-1) == 0)
-    return Stops(person, np.where(is_rest, BENCH, shop), dwell_s)
+    is_meal = (mall.category[shop] == CATEGORIES.index("food")) & ~mall.is_anchor[shop]
+    median_s = np.where(is_meal | mall.is_anchor[shop], 900, 510)
+    dwell_s = random.lognormal(np.log(median_s), 0.6).clip(30, 3600)
+    is_brief = random.random(len(shop)) < _BRIEF_SHARE
+    dwell_s[is_brief] = random.uniform(60, 180, is_brief.sum())
+    visits = Stops(person, shop, dwell_s, np.where(is_meal, SEATED, BROWSING))
+
+    draw = random.random(len(shop))
+    before = np.flatnonzero(draw < _BENCH_SHARE + _WINDOW_SHARE)
+    is_rest = draw[before] < _BENCH_SHARE
+    # In front of any shop on the floor of the coming visit.
+    first, end = (
+        np.searchsorted(mall.floor, mall.floor[shop[before]], side) for side in ("left", "right")
+    )
+    pauses = Stops(
+        person[before],
+        random.integers(first, end),
+        random.uniform(np.where(is_rest, 180, 10), np.where(is_rest, 1200, 60)),
+        np.where(is_rest, BENCH, WINDOW),
+    )
+    return Stops._make(np.insert(of, before, new) for of, new in zip(visits, pauses, strict=True))
 
 
 def strollers_stops(mall: Mall, count: int, random: np.random.Generator) -> Stops:
     """People who look into one shop on the lowest two floors, and leave."""
     odds = mall.popularity * (mall.floor <= 2)
     shop = random.choice(len(odds), count, p=odds / odds.sum())
-    return Stops(np.arange(count), shop, random.uniform(15, 120, count))
+    return Stops(np.arange(count), shop, random.uniform(15, 120, count), np.full(count, BROWSING))
 
 
 def staff_stops(mall: Mall, count: int, random: np.random.Generator) -> Stops:
     """Four hours in their own shop, half an hour elsewhere, and four more."""
     own, lunch = random.integers(0, len(mall.shop_ids), (2, count))
-    shop = np.column_stack([own, lunch, own]).ravel()
-    return Stops(np.arange(count).repeat(3), shop, np.tile([14_400.0, 1800.0, 14_400.0], count))
+    return Stops(
+        np.arange(count).repeat(3),
+        np.column_stack([own, lunch, own]).ravel(),
+        np.tile([14_400.0, 1800.0, 14_400.0], count),
+        np.tile([BROWSING, SEATED, BROWSING], count),
+    )
 
 
 def _choose_shops(

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from ..clock import EPOCH
-from .mall import CATEGORIES, LATITUDE, LONGITUDE, MALL_ID, Mall, Scale, build_mall
+from .mall import ARCADE, CATEGORIES, LATITUDE, LONGITUDE, MALL_ID, Mall, Scale, build_mall
 from .payments_radio import Radio
 
 
@@ -141,9 +141,9 @@ class TradingMall:
         )
 
 
-def build_trading_malls(mall: Mall, scale: Scale, seed: int) -> list[TradingMall]:
-    """`mall` and the site's other malls."""
-    size = SIZES[scale]
+def build_trading_malls(scale: Scale, seed: int) -> list[TradingMall]:
+    """The tracked mall's shops and the other malls', as arcades: the harder case for Wi-Fi."""
+    size, mall = SIZES[scale], build_mall(scale, seed, ARCADE)
     weights = np.random.default_rng([seed, 7]).uniform(0.65, 1.35, size.malls - 1)
     plans = [mall]
     for number, shop_count in enumerate(_apportion(size.shops - len(mall.shop_ids), weights), 2):
@@ -178,14 +178,13 @@ def write_payment_day(folder: Path, day: date, payments: pa.Table) -> Path:
 
 def simulate_payments(
     folder: Path,
-    mall: Mall,
     scale: Scale,
     seed: int,
     last_day: date,
     on_progress: Callable[[str, int, int], None] | None = None,
 ) -> tuple[pa.Table, int]:
     """Write a file for each day up to `last_day`; return all malls' shops and the payment count."""
-    size, malls = SIZES[scale], build_trading_malls(mall, scale, seed)
+    size, malls = SIZES[scale], build_trading_malls(scale, seed)
     days = [last_day - timedelta(days=age) for age in reversed(range(size.days))]
     weights = np.array([_WEEKEND_FACTOR if day.weekday() >= 5 else 1 for day in days])
     for done, (day, count) in enumerate(zip(days, _apportion(size.payments, weights), strict=True)):
@@ -197,8 +196,10 @@ def simulate_payments(
 
 def _other_plan(number: int, shop_count: int, seed: int) -> Mall:
     """The lowest floors of a mall like the small one."""
-    whole = build_mall("small", seed * 1000 + number)
-    plan = Mall(**{one.name: getattr(whole, one.name)[:shop_count] for one in fields(whole)})
+    whole = build_mall("small", seed * 1000 + number, ARCADE)
+    plan = Mall(
+        **{name: of[:shop_count] if np.ndim(of) else of for name, of in vars(whole).items()}
+    )
     shop_ids = tuple(f"s_{number}_{shop:03d}" for shop in range(1, shop_count + 1))
     return replace(plan, shop_ids=shop_ids, popularity=plan.popularity / plan.popularity.sum())
 

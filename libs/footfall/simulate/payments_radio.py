@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .mall import CORRIDOR_Y_M, SHOP_DEPTH_M, Mall
+from .mall import Mall
 
 APS_IN_SCAN = 10
 _APS_IN_RANGE = 30
@@ -48,11 +48,11 @@ class Radio:
         site = np.concatenate([owner, beside])
         x_m, y_m = mall.x_m[site] + random.uniform(-3, 3, len(site)), mall.y_m[site].copy()
         y_m[: len(owner)] += random.uniform(-3, 3, len(owner))
-        y_m[len(owner) :] = np.sign(y_m[len(owner) :]) * CORRIDOR_Y_M
+        y_m[len(owner) :] = np.sign(y_m[len(owner) :]) * mall.layout.corridor_y_m
 
         distance_m = np.hypot(mall.x_m[:, None] - x_m, mall.y_m[:, None] - y_m)
         floors = np.abs(mall.floor[:, None] - mall.floor[site])
-        walls = np.minimum(np.rint(distance_m / SHOP_DEPTH_M), _MAX_WALLS)
+        walls = np.minimum(np.rint(distance_m / mall.layout.shop_depth_m), _MAX_WALLS)
         budget_dbm = random.normal(-42, 4, len(site)) - _WALL_LOSS_DB * walls
         budget_dbm += random.normal(0, _SHADOWING_DB, floors.shape) - _FLOOR_LOSS_DB * floors
         typical_dbm = budget_dbm - _path_loss_db(np.hypot(distance_m, floors * _FLOOR_HEIGHT_M))
@@ -76,7 +76,7 @@ class Radio:
         across = random.uniform(-0.5, 0.5, (2, len(shop), 1))
         distance_m = np.sqrt(
             (mall.x_m[column] + across[0] * mall.width_m[column] - self.x_m[ap]) ** 2
-            + (mall.y_m[column] + across[1] * SHOP_DEPTH_M - self.y_m[ap]) ** 2
+            + (mall.y_m[column] + across[1] * mall.depth_m[column] - self.y_m[ap]) ** 2
             + (mall.floor[column] * _FLOOR_HEIGHT_M - self.height_m[ap]) ** 2
         )
         dbm = self.budget_dbm[shop] - _path_loss_db(distance_m)

@@ -3,18 +3,20 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import shapely
 
 from ..tables import SHOPS
-from .mall import CATEGORIES, MALL_ID, ORIGIN_M, SHOP_DEPTH_M, Mall
+from .mall import CATEGORIES, MALL_ID, Mall
 
 
 def shops_table(mall: Mall) -> pa.Table:
     """SHOPS, without longitude and latitude."""
-    x, y = mall.x_m + ORIGIN_M[0], mall.y_m + ORIGIN_M[1]
-    reach_x, reach_y = mall.width_m / 2, SHOP_DEPTH_M / 2
-    corners = (side.round(2) for side in (x - reach_x, y - reach_y, x + reach_x, y + reach_y))
+    x, y = mall.in_files(mall.x_m, mall.y_m)
+    corners_x_m = mall.x_m[:, None] + mall.width_m[:, None] * [0.5, 0.5, -0.5, -0.5]
+    corners_y_m = mall.y_m[:, None] + mall.depth_m[:, None] * [-0.5, 0.5, 0.5, -0.5]
+    corners = np.stack(mall.in_files(corners_x_m, corners_y_m), axis=-1)
     columns = {
         "shop_id": mall.shop_ids,
         "floor": mall.floor,
@@ -22,7 +24,7 @@ def shops_table(mall: Mall) -> pa.Table:
         "category": [CATEGORIES[position] for position in mall.category],
         "price": mall.price,
         "mall_id": [MALL_ID] * len(x),
-        "geometry": shapely.to_wkb(shapely.box(*corners)),
+        "geometry": shapely.to_wkb(shapely.polygons(corners.round(2))),
         "x": x,
         "y": y,
     }

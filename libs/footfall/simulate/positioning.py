@@ -1,19 +1,45 @@
 """When phones report, and what the positioning system makes of where they are."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 SLOW_INTERVALS_S = (10, 30)
-_SLOW_SHARE = 0.15
 _SECONDS_BETWEEN_GAPS = 5400
 _MEDIAN_GAP_S = 90
+_SLEEPS_S, _LONGEST_WAKING_S = (300, 1200), 30
+_JUMP_SHARE = 0.005
 
-# On each axis. Together they make a mean error of 3 m.
-_JITTER_M, _DRIFT_M = 2.1, 1.15
-_DRIFT_S = 30
-_JUMP_SHARE, _FLICKER_SHARE, _ZERO_INTERVAL_SHARE = 0.005, 0.01, 0.073
+
+@dataclass(frozen=True)
+class System:
+    """A positioning system."""
+
+    interval_s: float
+    error_m: float
+    """The standard deviation on each axis."""
+    drift_share: float = 0.5
+    """Of the error's variance. The rest is new in each fix."""
+    drift_s: float = 60.0
+    wrong_floor_share: float = 0.04
+    zero_interval_share: float = 0.0
+    slow_phone_share: float = 0.0
+    """Of phones, which report at `SLOW_INTERVALS_S` instead."""
+    sleep_share: float = 0.0
+    """Of visits, in which the phone falls silent for 5 to 20 minutes or until it has left."""
+
+
+SYSTEMS = {
+    "paper": System(3.7, 2.4, 0.23, 30.0, 0.01, zero_interval_share=0.073, slow_phone_share=0.15),
+    "uwb": System(1, 0.3),
+    "ble": System(5, 2.1),
+    "wifi": System(20, 3.5),
+    "cloud-wifi": System(60, 4.5),
+    "sparse": System(180, 4.5),
+    "ble-sleeping": System(5, 2.1, sleep_share=0.5),
+}
 
 
 class Reports(NamedTuple):
@@ -27,10 +53,13 @@ class Reports(NamedTuple):
     floor: NDArray[np.float64]
 
 
-def phone_intervals_s(count: int, random: np.random.Generator) -> NDArray[np.float64]:
-    """Each phone's mean interval."""
-    slow_s = random.uniform(*SLOW_INTERVALS_S, count)
-    return np.where(random.random(count) < _SLOW_SHARE, slow_s, random.uniform(2.6, 5.0, count))
+def phone_intervals_s(
+    system: System, count: int, random: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each phone's mean interval, and whether it is one of the slow ones."""
+    is_slow = random.random(count) < system.slow_phone_share
+    usual_s = system.interval_s * random.uniform(0.75, 1.25, count)
+    return np.where(is_slow, random.uniform(*SLOW_INTERVALS_S, count), usual_s), is_slow
 
 
 def report_times(
@@ -40,14 +69,30 @@ def report_times(
     counts = (1.2 * lasted_s / interval_s).astype(np.int64) + 10
     device = np.arange(len(counts)).repeat(counts)
     mean_s = interval_s[device]
-    is_slow = mean_s >= SLOW_INTERVALS_S[0]
-    steps_s = mean_s + random.uniform(-1, 1, len(device)) * np.where(is_slow, 5.0, 1.5)
-    steps_s = np.where(is_slow, steps_s.clip(*SLOW_INTERVALS_S), steps_s.clip(1, 5)).round()
+    steps_s = np.maximum(mean_s * random.uniform(0.7, 1.3, len(device)), 1).round()
     gaps = np.flatnonzero(random.random(len(device)) * _SECONDS_BETWEEN_GAPS < mean_s)
     steps_s[gaps] += random.lognormal(np.log(_MEDIAN_GAP_S), 0.8, len(gaps)).round()
     elapsed_s = elapsed_within(steps_s.astype(np.int64), counts)
     is_inside = elapsed_s <= lasted_s[device]
     return device[is_inside], elapsed_s[is_inside]
+
+
+def is_asleep(
+    system: System,
+    at_s: np.ndarray,
+    arrived_s: np.ndarray,
+    left_s: np.ndarray,
+    random: np.random.Generator,
+) -> NDArray[np.bool_]:
+    """Whether each moment falls in a sleep during one of these visits, all on one axis of time."""
+    sleeps = random.random(len(arrived_s)) < system.sleep_share
+    arrived_s, left_s = arrived_s[sleeps], left_s[sleeps]
+    began_s = random.uniform(arrived_s, left_s)
+    woke_s = np.minimum(
+        began_s + random.uniform(*_SLEEPS_S, len(began_s)),
+        left_s + random.uniform(0, _LONGEST_WAKING_S, len(began_s)),
+    )
+    return at_s < np.append(woke_s, -np.inf)[np.searchsorted(began_s, at_s) - 1]
 
 
 def elapsed_within(steps_s: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -56,18 +101,21 @@ def elapsed_within(steps_s: NDArray[np.int64], counts: NDArray[np.int64]) -> NDA
     return totals_s - totals_s[counts.cumsum() - counts].repeat(counts)
 
 
-def observe(truth: Reports, floor_count: int, random: np.random.Generator) -> Reports:
+def observe(
+    truth: Reports, system: System, floor_count: int, random: np.random.Generator
+) -> Reports:
     """Add error, jumps, floor flicker and zero intervals, half of which are exact duplicates."""
     count = len(truth.device)
+    drift_m, jitter_m = system.error_m * np.sqrt([system.drift_share, 1 - system.drift_share])
     follows = np.diff(truth.device, prepend=-1) == 0
     # Drift is a slow random wave, read further along for each second and afresh for each device.
-    steps = np.where(follows, np.diff(truth.second, prepend=0) / _DRIFT_S, 2.0)
+    steps = np.where(follows, np.diff(truth.second, prepend=0) / system.drift_s, 2.0)
     phase = np.minimum(steps, 2.0).cumsum()
     knot = phase.astype(np.int64)
     angle = ((phase - knot) * np.pi / 2).astype(np.float32)
-    weights = _DRIFT_M * np.cos(angle), _DRIFT_M * np.sin(angle)
+    weights = drift_m * np.cos(angle), drift_m * np.sin(angle)
 
-    repeat_odds = _ZERO_INTERVAL_SHARE / (1 - _ZERO_INTERVAL_SHARE)
+    repeat_odds = system.zero_interval_share / (1 - system.zero_interval_share)
     repeated = np.flatnonzero(follows & (random.random(count) < repeat_odds))
     jumps = np.flatnonzero(random.random(count) < _JUMP_SHARE)
     is_measured_anew = random.random(len(repeated)) < 0.5
@@ -75,14 +123,16 @@ def observe(truth: Reports, floor_count: int, random: np.random.Generator) -> Re
     def seen(true_m: np.ndarray) -> np.ndarray:
         wave = random.standard_normal(knot.max(initial=0) + 2, np.float32)
         drifted_m = true_m + weights[0] * wave[knot] + weights[1] * wave[knot + 1]
-        seen_m = drifted_m + _JITTER_M * random.standard_normal(count, np.float32)
+        seen_m = drifted_m + jitter_m * random.standard_normal(count, np.float32)
         seen_m[jumps] += random.normal(0, 40, len(jumps))
-        anew_m = random.normal(drifted_m[repeated], _JITTER_M)
+        anew_m = random.normal(drifted_m[repeated], jitter_m)
         return np.append(seen_m, np.where(is_measured_anew, anew_m, seen_m[repeated]))
 
     floor = truth.floor.copy()
-    flickers = np.flatnonzero(random.random(count) < _FLICKER_SHARE)
-    floor[flickers] = (floor[flickers] + random.choice([-1, 1], len(flickers))).clip(1, floor_count)
+    flickers = np.flatnonzero(random.random(count) < system.wrong_floor_share)
+    step = random.choice([-1, 1], len(flickers))
+    is_floor = np.isin(floor[flickers] + step, np.arange(1, floor_count + 1))
+    floor[flickers] += np.where(is_floor, step, -step)
     rows = np.append(np.arange(count), repeated)
     x_m, y_m = seen(truth.x_m), seen(truth.y_m)
     return Reports(truth.device[rows], truth.second[rows], x_m, y_m, floor[rows])

@@ -11,6 +11,7 @@ from .day import CLOCK, CLOSES, CROWDS, OPENS, simulate_day
 from .mall import Scale, build_mall
 from .payments import simulate_payments
 from .plan import write_plan
+from .positioning import SYSTEMS, System
 
 LAST_DAY = date(2018, 1, 6)
 DAY_COUNTS: dict[Scale, int] = {"tiny": 6, "small": 10, "paper": 15}
@@ -38,6 +39,7 @@ def simulate_site(
     scale: Scale,
     seed: int,
     on_progress: Callable[[str, int, int], None] | None = None,
+    system: System = SYSTEMS["paper"],
 ) -> dict[str, int]:
     """Write `raw/`, `truth/visits.parquet` and `footfall.toml`, and return what they hold.
 
@@ -52,7 +54,7 @@ def simulate_site(
     for done in range(day_count):
         day = first_day + timedelta(days=done)
         crowd = CROWDS[scale].times(_WEEKEND_FACTOR if day.weekday() >= 5 else _WEEKDAY_FACTOR)
-        points, visits = simulate_day(mall, day, crowd, seed)
+        points, visits = simulate_day(mall, day, crowd, seed, system)
         pq.write_table(
             points,
             folder / "raw" / "points" / f"{day}.parquet",
@@ -68,7 +70,7 @@ def simulate_site(
     pq.write_table(truth, folder / "truth" / "visits.parquet")
 
     payment_shops, payment_count = simulate_payments(
-        folder / "raw" / "payments", mall, scale, seed, LAST_DAY, on_progress
+        folder / "raw" / "payments", scale, seed, LAST_DAY, on_progress
     )
     shop_count = write_plan(folder / "raw" / "shops.geojson", mall, payment_shops)
     # Last, so that a folder with a configuration is a whole site.

@@ -15,21 +15,26 @@ class Recovery:
 
 
 def score_recovery(recovered: pa.Table, truth: pa.Table, window_s: float) -> Recovery:
-    """How well VISITS agree with the true visits that last longer than the window.
+    """Precision over all recovered VISITS, and recall over true ones of `window_s` or more."""
+    true = recovery_of_each(recovered, truth)
+    is_counted = true["left_at"] - true["arrived_at"] >= pd.Timedelta(seconds=window_s)
+    precision = true["is_recovered"].sum() / max(len(recovered), 1)
+    recall = true["is_recovered"][is_counted].sum() / max(is_counted.sum(), 1)
+    f1 = 2 * precision * recall / (precision + recall or 1)
+    return Recovery(int(is_counted.sum()), float(precision), float(recall), float(f1))
 
-    A recovered visit is right when such a true visit has its visitor and shop, and they share more
-    than half of the time that either covers. Any other, even of a real but shorter visit, is wrong.
+
+def recovery_of_each(recovered: pa.Table, truth: pa.Table) -> pd.DataFrame:
+    """The true visits, with `is_recovered`.
+
+    A true visit is recovered by one found visit of its visitor and shop that overlaps it. Further
+    fragments are false, and a found visit that spans two true ones recovers only one.
     """
     found, true = recovered.to_pandas(), truth.to_pandas()
-    true = true[true["left_at"] - true["arrived_at"] > pd.Timedelta(seconds=window_s)]
-    pairs = found.merge(true, on=["user_id", "shop_id"], suffixes=("", "_true"))
-    arrivals, departures = pairs.filter(like="arrived_at"), pairs.filter(like="left_at")
-    shared = departures.min(axis=1) - arrivals.max(axis=1)
-    covered = departures.max(axis=1) - arrivals.min(axis=1)
-    right = len(pairs[2 * shared > covered].drop_duplicates(["user_id", "arrived_at_true"]))
-    return Recovery(
-        true_count=len(true),
-        precision=right / max(len(found), 1),
-        recall=right / max(len(true), 1),
-        f1=2 * right / max(len(found) + len(true), 1),
+    pairs = found.reset_index().merge(
+        true.reset_index(), on=["user_id", "shop_id"], suffixes=("", "_true")
     )
+    arrivals, departures = pairs.filter(like="arrived_at"), pairs.filter(like="left_at")
+    pairs["shared"] = departures.min(axis=1) - arrivals.max(axis=1)
+    pairs = pairs[pairs["shared"] >= pd.Timedelta(0)].sort_values("shared", ascending=False)
+    return true.assign(is_recovered=true.index.isin(pairs.drop_duplicates("index")["index_true"]))

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .itineraries import BENCH, Stops
-from .mall import CORRIDOR_WIDTH_M, CORRIDOR_Y_M, SHOP_DEPTH_M, Mall
+from ..arrays import offsets_of, spans
+from .itineraries import BENCH, BROWSING, WINDOW, Stops
+from .mall import Mall
 
-_ENTRANCE_Y_M = -CORRIDOR_Y_M - 12.0
-_BENCH_Y_M = 3.0
+_ENTRANCE_FROM_CORRIDOR_M = 12.0
 _ESCALATOR_S_PER_FLOOR = 20.0
-_SHELVES_PER_VISIT = 6
-_WALL_CLEARANCE_M = 1.0
+_SECONDS_PER_SHELF = 60.0
+_WALL_CLEARANCE_M = 0.5
+_WINDOW_DISTANCES_M, _BENCH_DISTANCE_M = (0.5, 1.5), 1.5
 
-# The waypoints of a stop, from the door of the one before.
+# The waypoints of a stop, from the door of the one before. Its spots follow, then its door again.
 _ESCALATOR_TOP = 3
 _DOOR_IN = 6
 
@@ -43,54 +44,78 @@ class Paths(NamedTuple):
 def walk(mall: Mall, stops: Stops, random: np.random.Generator) -> Paths:
     # Leaving is one more stop, at the entrance.
     exits = np.cumsum(np.bincount(stops.person))
-    person = np.insert(stops.person, exits, np.arange(len(exits)))
-    shop, dwell_s = np.insert(stops.shop, exits, BENCH), np.insert(stops.dwell_s, exits, 0.0)
     is_exit = np.insert(np.zeros(len(stops.shop), np.bool_), exits, True)
-    in_shop = shop != BENCH
+    leaving: tuple = np.arange(len(exits)), 0, 0.0, BENCH
+    every = Stops._make(np.insert(of, exits, new) for of, new in zip(stops, leaving, strict=True))
+    entrance_y_m = -mall.layout.corridor_y_m - _ENTRANCE_FROM_CORRIDOR_M
+    door_x_m, door_y_m = _doors(mall, every, random)
+    door_x_m[is_exit], door_y_m[is_exit] = 0.0, entrance_y_m
+    floor = np.where(is_exit, 1.0, mall.floor[every.shop])
 
-    x_m = np.where(in_shop, mall.x_m[shop], 0.0)
-    y_m = np.select([in_shop, is_exit], [mall.y_m[shop], _ENTRANCE_Y_M], _BENCH_Y_M)
-    last_shop = shop[np.maximum.accumulate(np.where(in_shop, np.arange(len(shop)), 0))]
-    floor = np.where(is_exit, 1, mall.floor[last_shop]).astype(np.float64)
-    corridor_y_m = np.sign(y_m) * CORRIDOR_Y_M
-    door_y_m = corridor_y_m + np.sign(y_m - corridor_y_m) * CORRIDOR_WIDTH_M / 2
-    door_y_m = np.where(in_shop, door_y_m, y_m)
-
+    # Each stop is reached along a lane of its own, not along the corridor's centre line.
+    side = np.sign(door_y_m)
+    lanes_m = random.uniform(-1, 1, len(side)) * (mall.layout.corridor_width_m / 2 - 1)
+    to_y_m = side * mall.layout.corridor_y_m + lanes_m
     # The stop before a person's first is the exit of the person before: the entrance again.
-    from_x_m, from_y_m, from_floor = (np.roll(column, 1) for column in (x_m, corridor_y_m, floor))
-    crosses = (from_floor != floor) | (from_y_m != corridor_y_m)
+    from_x_m, from_side, from_floor = (np.roll(column, 1) for column in (door_x_m, side, floor))
+    from_y_m = from_side * mall.layout.corridor_y_m + lanes_m
+    crosses = (from_floor != floor) | (from_side != side)
     via_x_m, via_y_m = np.where(crosses, 0.0, from_x_m), np.where(crosses, 0.0, from_y_m)
-    reach_x_m = np.where(in_shop, mall.width_m[shop] / 2 - _WALL_CLEARANCE_M, 0.0)
-    reach_y_m = np.where(in_shop, SHOP_DEPTH_M / 2 - _WALL_CLEARANCE_M, 0.0)
-    # Each shelf is two waypoints: coming to it and leaving it.
-    shelves = random.uniform(-1, 1, (2, _SHELVES_PER_VISIT, len(shop))).repeat(2, axis=1)
-    shelves_x_m, shelves_y_m = x_m + reach_x_m * shelves[0], y_m + reach_y_m * shelves[1]
-    way_x_m = np.column_stack([from_x_m, *[via_x_m] * 4, x_m, x_m, *shelves_x_m, x_m])
-    approach_y_m = [from_y_m, from_y_m, via_y_m, via_y_m, corridor_y_m, corridor_y_m, door_y_m]
-    way_y_m = np.column_stack([*approach_y_m, *shelves_y_m, door_y_m])
-    before_top = np.arange(way_x_m.shape[1]) < _ESCALATOR_TOP
-    way_floor = np.where(before_top, from_floor[:, None], floor[:, None])
+    approach_x_m = [from_x_m, *[via_x_m] * 4, door_x_m, door_x_m]
+    approach_y_m = [from_y_m, from_y_m, via_y_m, via_y_m, to_y_m, to_y_m, door_y_m]
 
-    steps_m = np.hypot(
-        np.diff(way_x_m.ravel(), prepend=0.0), np.diff(way_y_m.ravel(), prepend=_ENTRANCE_Y_M)
-    )
-    speed_m_per_s = random.uniform(0.9, 1.4, len(exits))[person]
-    steps_s = steps_m.reshape(way_x_m.shape) / speed_m_per_s[:, None]
-    steps_s[:, _ESCALATOR_TOP] += _ESCALATOR_S_PER_FLOOR * np.abs(floor - from_floor)
-    shares = random.dirichlet(np.ones(_SHELVES_PER_VISIT), len(shop))
-    steps_s[:, _DOOR_IN + 2 :: 2] += shares * dwell_s[:, None]
-    axis_s = steps_s.cumsum().reshape(steps_s.shape)
+    # Each spot is two waypoints: coming to it and leaving it.
+    browsing_s = np.where(every.activity == BROWSING, every.dwell_s, 0)
+    spot_counts = 1 + random.poisson(browsing_s / _SECONDS_PER_SHELF)
+    sizes = _DOOR_IN + 2 + 2 * spot_counts
+    first = offsets_of(sizes)[:-1]
+    x_m, y_m, way_floor = (column.repeat(sizes) for column in (door_x_m, door_y_m, floor))
+    approach = first + np.arange(_DOOR_IN + 1)[:, None]
+    x_m[approach], y_m[approach] = approach_x_m, approach_y_m
+    way_floor[approach[:_ESCALATOR_TOP]] = from_floor
+    stop = np.arange(len(sizes)).repeat(spot_counts)
+    spot = first[stop] + _DOOR_IN + 1 + 2 * spans(np.zeros_like(first), spot_counts)
+    inside = every.is_visit[stop]
+    shop = every.shop[stop[inside]]
+    for way_m, centre_m, size_m in ((x_m, mall.x_m, mall.width_m), (y_m, mall.y_m, mall.depth_m)):
+        reach_m = size_m[shop] / 2 - _WALL_CLEARANCE_M
+        way_m[spot[inside]] = centre_m[shop] + random.uniform(-reach_m, reach_m)
+        way_m[spot + 1] = way_m[spot]
 
-    ended_s = axis_s[is_exit, -1]
+    steps_m = np.hypot(np.diff(x_m, prepend=0.0), np.diff(y_m, prepend=entrance_y_m))
+    steps_s = steps_m / random.uniform(0.9, 1.4, len(exits))[every.person].repeat(sizes)
+    steps_s[first + _ESCALATOR_TOP] += _ESCALATOR_S_PER_FLOOR * np.abs(floor - from_floor)
+    shares = random.exponential(size=len(stop))
+    steps_s[spot + 1] = every.dwell_s[stop] * shares / np.bincount(stop, shares)[stop]
+    axis_s = steps_s.cumsum()
+
+    door_in_s, door_out_s = axis_s[first + _DOOR_IN], axis_s[first + sizes - 1]
+    ended_s = door_out_s[is_exit]
     began_s = np.append(0.0, ended_s)[:-1]
-    arrived_s, left_s = (axis_s[~is_exit, way] - began_s[stops.person] for way in (_DOOR_IN, -1))
     return Paths(
         np.append(0.0, axis_s),
-        np.append(0.0, way_x_m),
-        np.append(_ENTRANCE_Y_M, way_y_m),
+        np.append(0.0, x_m),
+        np.append(entrance_y_m, y_m),
         np.append(1.0, way_floor),
         began_s,
         ended_s - began_s,
-        arrived_s,
-        left_s,
+        door_in_s[~is_exit] - began_s[stops.person],
+        door_out_s[~is_exit] - began_s[stops.person],
     )
+
+
+def _doors(mall: Mall, stops: Stops, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """The middle of each shop's front or, for a window or a bench, the place in front of it."""
+    shop, count = stops.shop, len(stops.shop)
+    corridor_y_m = np.sign(mall.y_m[shop]) * mall.layout.corridor_y_m
+    half_width_m = mall.layout.corridor_width_m / 2
+    from_front_m = np.select(
+        [stops.activity == WINDOW, stops.activity == BENCH],
+        [
+            random.uniform(*_WINDOW_DISTANCES_M, count),
+            random.uniform(_BENCH_DISTANCE_M, half_width_m, count),
+        ],
+    )
+    along_m = ~stops.is_visit * random.uniform(-0.5, 0.5, count) * mall.width_m[shop]
+    towards_shop = np.sign(mall.y_m[shop] - corridor_y_m)
+    return mall.x_m[shop] + along_m, corridor_y_m + towards_shop * (half_width_m - from_front_m)

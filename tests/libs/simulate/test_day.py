@@ -3,10 +3,12 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from footfall.simulate.day import CLOCK, CROWDS, TRUE_VISITS, Crowd, simulate_day
 from footfall.simulate.mall import build_mall
 from footfall.simulate.plan import shops_table
+from footfall.simulate.positioning import SYSTEMS, System
 from footfall.tables import POINTS
 from footfall.trajectories.detection import detect_stays
 from footfall.trajectories.settings import CleaningSettings, StaySettings
@@ -50,7 +52,42 @@ def test_during_a_true_visit_the_phone_is_at_that_shop(tenth):
     rows = pd.merge_asof(rows, visits, left_on="time", right_on="arrived_at", by="user_id")
     rows = rows[rows["time"] <= rows["left_at"]]
     assert (rows["floor_x"] == rows["floor_y"]).mean() > 0.98
-    assert np.hypot(rows["x_x"] - rows["x_y"], rows["y_x"] - rows["y_y"]).median() < 4
+    outside_m = shapely.distance(
+        shapely.from_wkb(rows["geometry"]), shapely.points(rows["x_x"], rows["y_x"])
+    )
+    assert (outside_m < 5).mean() > 0.98
+
+
+def test_with_no_error_a_phone_is_in_a_shop_during_its_visits_and_at_no_other_time():
+    mall = build_mall("tiny", 0)
+    points, visits = simulate_day(mall, DAY, Crowd(40), 0, System(2, 0, wrong_floor_share=0))
+    visits = visits.to_pandas().sort_values("arrived_at")
+    rows = pd.merge_asof(
+        points.to_pandas(), visits, left_on="time", right_on="arrived_at", by="user_id"
+    )
+    true = rows["shop_id"].where(rows["time"] <= rows["left_at"], "")
+    seen = np.full(len(rows), "", object)
+    for shop in shops_table(mall).to_pylist():
+        is_inside = shapely.contains_xy(shapely.from_wkb(shop["geometry"]), rows["x"], rows["y"])
+        seen[is_inside & (rows["floor"] == shop["floor"])] = shop["shop_id"]
+    assert (seen == true).mean() > 0.99
+
+
+@pytest.mark.parametrize("name", ["uwb", "ble", "wifi", "cloud-wifi", "sparse"])
+def test_each_system_has_its_error_and_its_wrong_floors(name):
+    rows = simulate_day(MALL, DAY, Crowd(0, fixed_devices=3), 0, SYSTEMS[name]).points.to_pandas()
+    errors = rows[["x", "floor"]] - rows.groupby("user_id")[["x", "floor"]].transform("median")
+    assert errors["x"].abs().median() / 0.6745 == pytest.approx(SYSTEMS[name].error_m, rel=0.05)
+    assert (errors["floor"] != 0).mean() == pytest.approx(0.04, abs=0.005)
+
+
+def test_sleeping_phones_fall_silent_for_minutes():
+    def silences_per_visit(name):
+        points, visits = simulate_day(MALL, DAY, Crowd(100), 0, SYSTEMS[name])
+        gaps = points.to_pandas().groupby("user_id")["time"].diff().dt.total_seconds()
+        return (gaps > 300).sum() / len(visits)
+
+    assert silences_per_visit("ble") < 0.03 < 0.15 < silences_per_visit("ble-sleeping")
 
 
 def test_the_mean_error_is_three_metres():

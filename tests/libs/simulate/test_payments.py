@@ -19,7 +19,7 @@ DAY = date(2018, 1, 6)
 
 @pytest.fixture(scope="module")
 def malls():
-    return build_trading_malls(build_mall("small", 0), "small", 0)
+    return build_trading_malls("small", 0)
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +29,8 @@ def payments(malls):
 
 def test_a_site_is_a_file_a_day_in_the_ccf_format_and_the_seed_fixes_it(tmp_path):
     mall = build_mall("tiny", 0)
-    shops, count = simulate_payments(tmp_path / "a", mall, "tiny", 0, DAY)
-    simulate_payments(tmp_path / "b", mall, "tiny", 0, DAY)
+    shops, count = simulate_payments(tmp_path / "a", "tiny", 0, DAY)
+    simulate_payments(tmp_path / "b", "tiny", 0, DAY)
     paths = sorted((tmp_path / "a").iterdir())
     assert [path.name for path in paths] == [f"2018-01-0{day}.csv.gz" for day in range(1, 7)]
     assert all(path.read_bytes() == (tmp_path / "b" / path.name).read_bytes() for path in paths)
@@ -44,7 +44,7 @@ def test_a_site_is_a_file_a_day_in_the_ccf_format_and_the_seed_fixes_it(tmp_path
 
 
 def test_paper_scale_has_the_papers_malls_and_shops():
-    malls = build_trading_malls(build_mall("paper", 0), "paper", 0)
+    malls = build_trading_malls("paper", 0)
     assert len(malls) == 97
     assert len({shop_id for mall in malls for shop_id in mall.plan.shop_ids}) == 8477
 
