@@ -1,16 +1,16 @@
-"""Stay detection beside its peers. `python -m benchmarks.stays` prints the F1 of docs/stays.md."""
+"""Stay detection beside its peers."""
 
 import time
 import warnings
 from collections.abc import Callable
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from footfall.clock import DAY_US, SiteClock
 from footfall.reading.plan import METRES_PER_DEGREE
@@ -18,16 +18,20 @@ from footfall.simulate.day import CLOCK, CLOSES, CROWDS, OPENS, Crowd, simulate_
 from footfall.simulate.mall import LATITUDE, LONGITUDE, ORIGIN_M, build_mall
 from footfall.simulate.plan import shops_table
 from footfall.simulate.site import LAST_DAY
-from footfall.simulate.truth import score_recovery
 from footfall.tables import POINTS
-from footfall.trajectories.detection import detect_stays
-from footfall.trajectories.matching import match_shops
-from footfall.trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
+from footfall.trajectories.decoding import Decoder
+from footfall.trajectories.detection import detect_stays, measure_tracks
+from footfall.trajectories.finder import VisitFinder
+from footfall.trajectories.settings import (
+    CleaningSettings,
+    MatchingSettings,
+    StaySettings,
+    VisitSettings,
+)
 
 CLEANING, STAYS = CleaningSettings(), StaySettings()
 # The window over the mean interval between a shopper's points, which is 3.8 s.
 PAPER_MIN_POINTS = 110
-UNTUNED_SEEDS = (101, 102, 103)
 
 Row = dict[str, Any]
 
@@ -83,20 +87,33 @@ def _rate(work: str, points: pa.Table, detect: Callable[[pa.Table], int]) -> Row
     }
 
 
+@cache
+def _decoder() -> Decoder | StaySettings:
+    """As the stage makes it: once for a day, from a sample."""
+    mall = build_mall("paper", 0)
+    sample = simulate_day(mall, LAST_DAY, Crowd(100), 1).points
+    how = CLEANING, VisitSettings(), STAYS, MatchingSettings()
+    finder = VisitFinder(shops_table(mall), CLOCK, *how)
+    return finder.detector(LAST_DAY, measure_tracks(sample, CLOCK, CLEANING)[1])
+
+
 def _stay_count(points: pa.Table) -> int:
-    return len(detect_stays(points, CLOCK, CLEANING, STAYS).stays)
+    return len(detect_stays(points, CLOCK, CLEANING, _decoder()).stays)
 
 
 def _stay_count_of_any_device(points: pa.Table) -> int:
     """As at prediction, since training would drop the device before looking for its stays."""
-    return len(detect_stays(points, SiteClock("UTC"), CLEANING, STAYS, for_prediction=True).stays)
+    return len(
+        detect_stays(points, SiteClock("UTC"), CLEANING, _decoder(), for_prediction=True).stays
+    )
 
 
 def _chatty_device(per_second: int) -> pa.Table:
-    """It moves to the next shop every hour."""
+    """It moves to another shop every hour."""
     time_us = np.linspace(0, DAY_US, 86_400 * per_second, endpoint=False).astype(np.int64)
     x, y = np.random.default_rng(0).normal(0, 2.4, (2, len(time_us)))
-    x += 6.3 * (24 * time_us // DAY_US)
+    mall, shop = build_mall("paper", 0), 24 * time_us // DAY_US
+    x, y = mall.in_files(mall.x_m[shop] + x, mall.y_m[shop] + y)
     columns = [pa.repeat("device", len(x)), time_us, x, y, np.ones(len(x), np.int16)]
     return pa.table(columns, POINTS.names).cast(POINTS)
 
@@ -167,33 +184,8 @@ def spark_dbscan_peer(spark: Any, parquet_path: Path) -> int:
         .repartition("user_id")
         .dropDuplicates(["user_id", "second"])
         .withColumn("points", functions.count("*").over(Window.partitionBy("user_id")))
-        .where(functions.col("points") >= CLEANING.min_points)
+        .where(functions.col("points") >= STAYS.min_points)
         .groupBy("user_id")
         .applyInPandas(stays_of, "user_id string, arrived long, departed long, x double, y double")
         .count()
     )
-
-
-def print_recovery() -> None:
-    """A day of shoppers at the paper's scale, in another mall for each seed."""
-    detectors = {"Default": STAYS}
-    for min_points in (PAPER_MIN_POINTS, 14):
-        detectors[f"Paper, MinPts {min_points}"] = StaySettings(fixed_min_points=min_points)
-    scores = []
-    for seed in UNTUNED_SEEDS:
-        mall = build_mall("paper", seed)
-        points, truth = simulate_day(mall, LAST_DAY, Crowd(3000, 2000, 20_000, 5, 2), seed)
-        slow = truth.filter(pc.field("sampling_interval_s") >= 10)
-        for name, settings in detectors.items():
-            stays = detect_stays(points, CLOCK, CLEANING, settings).stays
-            visits, _ = match_shops(stays, shops_table(mall), MatchingSettings())
-            of_slow = visits.filter(pc.is_in(visits["user_id"], slow["user_id"]))
-            for phones, pair in (("all", (visits, truth)), ("10-30 s", (of_slow, slow))):
-                recovery = vars(score_recovery(*pair, STAYS.window_s))
-                scores.append({"detector": name, "phones": phones, **recovery})
-    summary = {"true_count": "sum", "precision": "mean", "recall": "mean", "f1": ["mean", "min"]}
-    print(pd.DataFrame(scores).groupby(["detector", "phones"], sort=False).agg(summary).round(3))
-
-
-if __name__ == "__main__":
-    print_recovery()

@@ -14,8 +14,7 @@ from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
 from footfall.reading.files import list_files, require_files
 from footfall.reading.kinds import SOURCES, Kind
-from footfall.reading.plan import Plan
-from footfall.reading.plan_fit import check_fit, require_polygons
+from footfall.reading.plan_fit import require_polygons
 from footfall.reading.reader import naming, read_slice, slice_file
 from footfall.reading.settings import ReadingSettings
 from footfall.settings import Settings
@@ -26,6 +25,7 @@ from .fingerprint import fingerprint
 from .lake import Lake, partition_path
 from .pieces import write_pieces
 from .run import Run
+from .survey import Surveyor
 
 log = logging.getLogger(__name__)
 # A file with this many more bad rows than good ones is given up without reading the rest.
@@ -102,7 +102,7 @@ def _read_files(run: Run, paths: list[Path]) -> tuple[dict[Path, list[_Ingested]
             slices += slice_file(path, kind, reading)
         except FootfallError as error:
             errors[source_name(path, run.settings)] = str(error)
-    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, run.plan)
+    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, Surveyor.of(run))
     results = run.map_tasks(task, slices, f"Reading {kind.table}")
     by_file = defaultdict(list)
     for part, result in zip(slices, results, strict=True):
@@ -149,18 +149,23 @@ def _check_shops(run: Run) -> None:
         log.warning("%s: shops were set aside in the rejects table: %s.", path, reasons)
     if path and run.source_table == "points":
         with naming(path):
-            require_polygons(run.plan)
+            require_polygons(run.plan, run.settings.input)
 
 
 def _ingest_slice(
-    lake: Lake, kind: Kind, reading: ReadingSettings, clock: SiteClock, plan: Plan, part: Slice
+    lake: Lake,
+    kind: Kind,
+    reading: ReadingSettings,
+    clock: SiteClock,
+    surveyor: Surveyor,
+    part: Slice,
 ) -> _Ingested:
     result = _Ingested()
     try:
         for number, read in enumerate(read_slice(part, kind, reading, clock)):
             if kind.table == "points":
                 with naming(part.path):
-                    check_fit(read.rows, plan)
+                    surveyor.require_on_plan(read.rows)
             pieces = list(write_pieces(lake, read, kind, clock))
             result.pieces += pieces
             if read.rejects.num_rows:

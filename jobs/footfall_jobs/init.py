@@ -34,11 +34,6 @@ timezone = {timezone}  # of times that have no zone
 # [hours]
 # opens = "10:00"
 # closes = "22:00"
-
-# A stay is this long within this distance. Shorter stops need smaller values.
-# [stays]
-# radius_m = 5
-# window_s = 420
 """
 _KINDS = (kinds.POINTS, kinds.VISITS, kinds.PAYMENTS, kinds.SHOPS)
 

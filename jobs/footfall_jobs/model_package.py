@@ -18,9 +18,11 @@ import footfall
 from footfall.serving.service import Service, save_site
 from footfall.serving.signature import signature_of
 from footfall.serving.site import SiteRules
+from footfall.trajectories.settings import VisitSettings
 
 from .fingerprint import fingerprint
 from .run import Run
+from .stays import window_calibration
 
 _SERVICES = {"next-shop": ("next_shop", "NextShopService"), "locate": ("locate", "LocateService")}
 _NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
@@ -29,6 +31,8 @@ _NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
 def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> ModelInfo:
     """Logs the model saved in `trained` to the active MLflow run."""
     settings, projection = run.settings, run.plan.projection
+    # A site that brings visits may draw its shops without floors, which the decoder needs.
+    has_floors = not run.plan.drawn["floor"].null_count
     served = scratch / "served"
     shutil.copytree(trained, served / "model")
     save_site(
@@ -38,8 +42,10 @@ def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> Mode
             hours=settings.hours,
             reading=settings.input.reading.by_name,
             cleaning=settings.cleaning,
+            visits=settings.visits if has_floors else VisitSettings(method="stays"),
             stays=settings.stays,
             matching=settings.matching,
+            calibration=window_calibration(run),
             origin=(projection.longitude, projection.latitude) if projection else None,
         ),
     )

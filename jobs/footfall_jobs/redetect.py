@@ -1,11 +1,11 @@
-"""The window's visits under other stay settings, for experiments. Nothing is published."""
+"""The window's visits by the paper's method, for experiments. Nothing is published."""
+
+from dataclasses import replace
 
 import pyarrow as pa
 
 from footfall.errors import FootfallError
-from footfall.shops import valid_on
-from footfall.trajectories.matching import match_shops
-from footfall.trajectories.settings import StaySettings
+from footfall.trajectories.settings import StaySettings, VisitSettings
 
 from .run import Run
 from .stays import detect_days
@@ -14,7 +14,6 @@ from .stays import detect_days
 def visits_with(run: Run, stays: StaySettings) -> pa.Table:
     if run.source_table != "points":
         raise FootfallError("This experiment detects stays again, so it needs input.points.")
-    return pa.concat_tables(
-        match_shops(found.rows, valid_on(run.shops, day), run.settings.matching)[0]
-        for day, found in detect_days(run, run.window.days, stays)
-    )
+    finder = replace(run.finder, visits=VisitSettings(method="stays"))
+    detected = detect_days(run, dict.fromkeys(run.window.days, stays))
+    return pa.concat_tables(finder.match(found.rows, day)[0] for day, found in detected)

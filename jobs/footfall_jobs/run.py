@@ -12,6 +12,7 @@ from footfall.parallel import MapTasks, map_serially
 from footfall.reading.plan import Plan, read_plan
 from footfall.reading.values import normalise_visitors
 from footfall.settings import Settings
+from footfall.trajectories.finder import VisitFinder
 
 from .catalog import Catalog
 from .lake import Lake, Manifest
@@ -105,6 +106,12 @@ class Run:
     @property
     def shops(self) -> pa.Table:
         return self.plan.shops
+
+    @cached_property
+    def finder(self) -> VisitFinder:
+        settings = self.settings
+        how = settings.cleaning, settings.visits, settings.stays, settings.matching
+        return VisitFinder(self.plan.drawn, self.clock, *how)
 
     @cached_property
     def excluded_user_ids(self) -> list[str]:

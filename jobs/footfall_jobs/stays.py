@@ -1,6 +1,7 @@
 """Stage: clean each day's points and detect stays, a range of visitors to a task."""
 
 import itertools
+import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -13,41 +14,85 @@ import pyarrow as pa
 from footfall.buckets import BUCKET_COUNT
 from footfall.clock import SiteClock
 from footfall.reading.plan import Plan
+from footfall.settings import Settings
+from footfall.shops import valid_on
+from footfall.trajectories.calibration import Calibration
+from footfall.trajectories.decoding import Decoder
 from footfall.trajectories.detection import detect_stays
 from footfall.trajectories.settings import CleaningSettings, StaySettings
+from footfall.trajectories.units import describe_public_units
 
 from .catalog import Piece
 from .daily import Partition, add_up, in_stated_order, profile_rows, stale_days
-from .fingerprint import fingerprint
+from .fingerprint import digest_table, fingerprint
 from .lake import Lake
 from .pieces import read_buckets
 from .run import Run
+from .survey import survey_days
 
+log = logging.getLogger(__name__)
 POINTS_PER_TASK = 2_500_000
 # A long backlog is published as it goes, so that an interruption costs little.
 _DAYS_PER_JOB = 64
+_CALIBRATION_DAYS = 7
 
 
 def run(run: Run) -> None:
     settings = run.settings
     how = fingerprint(
         settings.cleaning,
-        settings.stays,
+        settings.visits,
+        settings.stays if settings.visits.method == "stays" else settings.matching.max_distance_m,
+        settings.quality.check_alignment,
         (settings.hours.opens, settings.hours.closes),
         run.clock_settings,
         run.plan.projection,
+        run.plan.transforms,
         run.excluded_user_ids,
     )
-    fingerprints = {day: fingerprint(run.catalog.digests(day), how) for day in run.ingested_days}
+    fingerprints = {
+        day: fingerprint(run.catalog.digests(day), digest_table(run.finder.shops_on(day)), how)
+        for day in run.ingested_days
+    }
     days = stale_days(run, "stays", fingerprints)
+    if not days:
+        return
+    if advice := method_advice(settings):
+        log.warning("%s", advice)
+    surveys = survey_days(run, days)
+    detectors = {day: run.finder.detector(day, surveys[day].calibration) for day in days}
     counts: Counter[str] = Counter()
-    for day, stays in detect_days(run, days, settings.stays):
+    for day, stays in detect_days(run, detectors):
+        calibration, misfit = surveys[day]
+        details = {**(stays.details or {}), "calibration": calibration.model_dump()}
+        details["profile"] |= {"misfit": misfit}
         run.published("stays")[day] = run.lake.publish(
-            "stays", day, stays.rows, fingerprints[day], stays.counts, stays.details
+            "stays", day, stays.rows, fingerprints[day], stays.counts, details
         )
         counts.update(stays.counts)
-    if days:
-        run.notes.append(describe_cleaning(counts))
+    run.notes.append(describe_cleaning(counts))
+    run.notes.append(f"measured {Calibration.typical([surveys[day].calibration for day in days])}")
+    run.notes.append(describe_public_units(valid_on(run.plan.drawn, days[-1])))
+
+
+def window_calibration(run: Run) -> Calibration:
+    """What a model is to assume of the points that it is asked about."""
+    if run.source_table != "points":
+        return Calibration()
+    newest = (run.published("stays")[day] for day in run.window.days[-_CALIBRATION_DAYS:])
+    return Calibration.typical([Calibration(**stays.details["calibration"]) for stays in newest])
+
+
+def method_advice(settings: Settings) -> str:
+    """What a site that has set `[stays]` should know."""
+    if not settings.stays.model_fields_set:
+        return ""
+    if settings.visits.method == "plan":
+        return '[stays] has no effect on visits, since visits.method is "plan".'
+    return (
+        "Visits are found by the paper's method, with your [stays] settings. "
+        'visits.method = "plan" needs none, and also finds short visits and people who browse.'
+    )
 
 
 def describe_cleaning(counts: Mapping[str, int]) -> str:
@@ -62,15 +107,17 @@ def describe_cleaning(counts: Mapping[str, int]) -> str:
 
 
 def detect_days(
-    run: Run, days: list[date], stays: StaySettings
+    run: Run, detectors: Mapping[date, Decoder | StaySettings]
 ) -> Iterator[tuple[date, Partition]]:
-    detect = _Detector(
-        run.lake, run.clock, run.plan, run.settings.cleaning, stays, run.excluded_user_ids
-    )
+    days = list(detectors)
     for start in range(0, len(days), _DAYS_PER_JOB):
+        of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
+        detect = _Detector(
+            run.lake, run.clock, run.plan, run.settings.cleaning, of_job, run.excluded_user_ids
+        )
         work = [
             (day, run.catalog.pieces(day), buckets)
-            for day in days[start : start + _DAYS_PER_JOB]
+            for day in of_job
             for buckets in _bucket_ranges(run.catalog.pieces(day))
         ]
         results = zip(work, run.map_tasks(detect, work, "Detecting stays"), strict=True)
@@ -84,13 +131,14 @@ class _Detector:
     clock: SiteClock
     plan: Plan
     cleaning: CleaningSettings
-    stays: StaySettings
+    detectors: Mapping[date, Decoder | StaySettings]
     excluded_user_ids: list[str]
 
     def __call__(self, work: tuple[date, list[Piece], range]) -> Partition:
-        _, pieces, buckets = work
+        day, pieces, buckets = work
         points = self.plan.points_in_metres(read_buckets(self.lake, pieces, buckets))
-        found = detect_stays(points, self.clock, self.cleaning, self.stays, self.excluded_user_ids)
+        detector = self.detectors[day]
+        found = detect_stays(points, self.clock, self.cleaning, detector, self.excluded_user_ids)
         profile = profile_rows(self.clock, points["time"], points["floor"])
         return Partition(
             found.stays, found.counts, {"profile": profile, "histograms": found.histograms}

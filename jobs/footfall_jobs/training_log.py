@@ -21,11 +21,12 @@ from .fingerprint import digest_table, fingerprint
 from .model_package import log_model
 from .registry import Registry
 from .run import Run
+from .stays import window_calibration
 from .training_report import row_counts, write_report
 
 # The other sections may hold paths, addresses or secrets.
 _LOGGED_SETTINGS = {
-    "next-shop": {"cleaning", "stays", "matching", "next_shop"},
+    "next-shop": {"cleaning", "visits", "stays", "matching", "next_shop"},
     "locate": {"locate"},
 }
 _ALWAYS_LOGGED = {"site", "timezone", "seed", "hours", "window", "quality", "promotion"}
@@ -134,6 +135,8 @@ def _metrics(run: Run, evaluation: Evaluation, verdict: Verdict) -> list[Metric]
             values[name.replace(f"/{evaluation.chosen}/", "/registered/", 1)] = value
     for stage, counts in row_counts(run).items():
         values |= {f"rows/{stage}/{rule}": count for rule, count in counts.items()}
+    if run.source_table == "points":
+        values |= {f"positioning/{name}": value for name, value in window_calibration(run)}
     values["promotion/promoted"] = verdict.promoted
     for rival, comparison in (
         ("baseline", verdict.against_baseline),

@@ -7,10 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.clock import SiteClock
-from footfall.shops import valid_on
 from footfall.tables import VISITS
-from footfall.trajectories.matching import match_shops
-from footfall.trajectories.settings import MatchingSettings
+from footfall.trajectories.finder import VisitFinder
 
 from .catalog import Piece
 from .daily import Partition, in_stated_order, profile_rows, refresh
@@ -24,18 +22,14 @@ _ORDER = ["user_id", "trip_id", "arrived_at", "left_at", "shop_id"]
 
 def run(run: Run) -> None:
     if run.source_table == "points":
-        matching = run.settings.matching
+        published, finder = run.published("stays"), run.finder
+        profiles = {day: stays.details["profile"] for day, stays in published.items()}
+        # The stays' own fingerprint covers the day's plan and the method.
         fingerprints = {
-            day: fingerprint(
-                stays.digest,
-                stays.details["profile"],
-                digest_table(valid_on(run.shops, day).select(["shop_id", "floor", "geometry"])),
-                matching,
-            )
-            for day, stays in run.published("stays").items()
+            day: fingerprint(stays.digest, stays.fingerprint, finder.matching)
+            for day, stays in published.items()
         }
-        profiles = {day: stays.details["profile"] for day, stays in run.published("stays").items()}
-        build = partial(_match, run.lake, run.shops, matching, profiles)
+        build = partial(_match, run.lake, finder, profiles)
     else:
         floors = run.shops.select(["shop_id", "floor"]).drop_null()
         how = fingerprint(run.excluded_user_ids, run.clock_settings, digest_table(floors))
@@ -46,10 +40,8 @@ def run(run: Run) -> None:
     refresh(run, "visits", fingerprints, build)
 
 
-def _match(
-    lake: Lake, shops: pa.Table, settings: MatchingSettings, profiles: dict[date, dict], day: date
-) -> Partition:
-    visits, counts = match_shops(lake.read("stays", day), valid_on(shops, day), settings)
+def _match(lake: Lake, finder: VisitFinder, profiles: dict[date, dict], day: date) -> Partition:
+    visits, counts = finder.match(lake.read("stays", day), day)
     return Partition(in_stated_order(visits, _ORDER), counts, profiles[day])
 
 

@@ -3,7 +3,7 @@
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -15,7 +15,7 @@ from .locate.settings import LocateSettings
 from .next_shop.settings import NextShopSettings
 from .reading.settings import InputSettings
 from .section import Section, suggest
-from .trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
+from .trajectories.settings import CleaningSettings, MatchingSettings, StaySettings, VisitSettings
 
 
 class WindowSettings(Section):
@@ -80,6 +80,7 @@ class Settings(Section):
     input: InputSettings
     hours: Hours = Hours()
     cleaning: CleaningSettings = CleaningSettings()
+    visits: VisitSettings = VisitSettings()
     stays: StaySettings = StaySettings()
     matching: MatchingSettings = MatchingSettings()
     next_shop: NextShopSettings = NextShopSettings()
@@ -92,6 +93,15 @@ class Settings(Section):
     notify: NotifySettings = NotifySettings()
     spark: SparkSettings = SparkSettings()
     tracking: TrackingSettings = TrackingSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tuned_stays_choose_their_method(cls, values: Any) -> Any:
+        if isinstance(values, dict) and values.get("stays"):
+            visits = values.get("visits", {})
+            if isinstance(visits, dict):
+                return values | {"visits": {"method": "stays"} | visits}
+        return values
 
     @field_validator("timezone")
     @classmethod

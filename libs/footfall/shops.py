@@ -20,6 +20,14 @@ def valid_on(shops: pa.Table, day: date) -> pa.Table:
     return shops.filter((first_day <= day_number) & (day_number <= last_day))
 
 
+def plan_periods(shops: pa.Table, day_numbers: NDArray[np.integer]) -> NDArray[np.intp]:
+    """A number for each day. Days with the same number have the same rows of SHOPS."""
+    first_day, last_day = _periods(shops)
+    return np.searchsorted(
+        np.union1d(first_day, last_day.astype(np.int64) + 1), day_numbers, "right"
+    )
+
+
 def open_mask(
     shops: pa.Table, shop_ids: Sequence[str], day_numbers: NDArray[np.integer]
 ) -> NDArray[np.bool_]:

@@ -42,6 +42,7 @@ SHOPS = _schema(
     floor=pa.int16(),
     name=pa.string(),
     category=pa.string(),
+    kind=pa.string(),  # what sort of unit it is, where the plan has more than shops
     price=pa.float64(),
     mall_id=pa.string(),
     longitude=pa.float64(),

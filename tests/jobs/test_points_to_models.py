@@ -48,7 +48,8 @@ def test_the_run_records_settings_inputs_counts_and_curves(simulated):
     metrics = run.data.metrics
     points = sum(pq.read_metadata(path).num_rows for path in simulated.folder.glob("raw/points/*"))
     assert sum(count for name, count in metrics.items() if name.startswith("rows/stays/")) == points
-    assert run.data.params["stays.window_s"] == "420.0"
+    assert run.data.params["visits.method"] == "plan"
+    assert metrics["positioning/interval_s"] == 4
     assert {each.dataset.name for each in run.inputs.dataset_inputs} == {"visits", "shops"}
     for method in ("popularity", "markov", "lstm", "group_lstm", "registered"):
         assert {
@@ -89,7 +90,7 @@ def test_a_changed_setting_or_plan_redoes_only_what_depends_on_it(simulated, tmp
         return {report.stage: report.notes[0] for report in reports if report.notes}
 
     redone()
-    path.write_text(path.read_text() + "\n[matching]\nmax_distance_m = 0.5\n")
+    path.write_text(path.read_text() + "\n[matching]\nmerge_gap_s = 30\n")
     assert list(redone()) == ["visits"]
     path.write_text(path.read_text() + "\n[stays]\nwindow_s = 400\n")
     assert list(redone()) == ["stays", "visits"]

@@ -4,11 +4,18 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pyarrow as pa
+import shapely
 
 from footfall.clock import SECOND_US, SiteClock, microseconds
-from footfall.tables import POINTS
-from footfall.trajectories.detection import detect_stays
-from footfall.trajectories.settings import CleaningSettings, StaySettings
+from footfall.tables import POINTS, SHOPS
+from footfall.trajectories.detection import detect_stays, measure_tracks
+from footfall.trajectories.finder import VisitFinder
+from footfall.trajectories.settings import (
+    CleaningSettings,
+    MatchingSettings,
+    StaySettings,
+    VisitSettings,
+)
 
 START_S = int(datetime(2026, 3, 2, 10, tzinfo=UTC).timestamp())
 UTC_CLOCK = SiteClock("UTC")
@@ -50,3 +57,28 @@ def spans(table):
     """Arrival and departure of each stay or visit, in seconds from 10:00."""
     ends = (microseconds(table[name]) / SECOND_US - START_S for name in ("arrived_at", "left_at"))
     return list(zip(*(column.tolist() for column in ends), strict=True))
+
+
+def plan(*units, **columns):
+    """SHOPS from an id, a floor and an outline each. `columns` map some ids to a value."""
+    rows = [
+        {"shop_id": shop_id, "floor": floor, "geometry": shapely.to_wkb(outline)}
+        | {name: values.get(shop_id) for name, values in columns.items()}
+        for shop_id, floor, outline in units
+    ]
+    return pa.Table.from_pylist(rows, SHOPS)
+
+
+def finder_of(units, clock=UTC_CLOCK, visits=None, matching=None, cleaning=None):
+    return VisitFinder(
+        units,
+        clock,
+        CleaningSettings(**cleaning or {}),
+        VisitSettings(**visits or {}),
+        StaySettings(),
+        MatchingSettings(**matching or {}),
+    )
+
+
+def measured(table, clock=UTC_CLOCK):
+    return measure_tracks(table, clock, CleaningSettings())[1]

@@ -32,6 +32,8 @@ class DayProfile:
     rejected_rows: float = 0
     stays: int = 0
     unmatched_stays: int = 0
+    misfit: str = ""
+    """How its points fit the plan better than as they are."""
 
     @property
     def rows(self) -> int:
@@ -42,6 +44,8 @@ def judge_day(day: date, profiles: Mapping[date, DayProfile], settings: QualityS
     """Why `day` should be left out of training; empty if it is fine. Later days never matter."""
     if not settings.enabled or not profiles[day].rows:
         return ""
+    if profiles[day].misfit:
+        return profiles[day].misfit
     earlier = {
         back: profile
         for back in range(1, _LOOK_BACK_DAYS + 1)

@@ -14,6 +14,8 @@ class QualitySettings(Section):
     """How far the share of unreadable rows may rise over like days'."""
     max_unmatched_rate_rise: float = Field(0.2, gt=0, le=1)
     """How far the share of stays near no shop may rise over like days'."""
+    check_alignment: bool = True
+    """Whether points that fit the plan much better shifted, mirrored or scaled are held back."""
 
 
 class PromotionSettings(Section):

@@ -65,7 +65,7 @@ def make_sequences(visits: pa.Table, settings: SequenceSettings) -> Sequences:
     if len(starts) < MIN_TRIPS:
         raise FootfallError(
             f"next-shop needs at least {MIN_TRIPS} trips that visit two shops or more, and the "
-            f"data has {len(starts)}. Add days of data or, for points, shorten the stay window."
+            f"data has {len(starts)}. Add days of data or, for points, see `footfall check`."
         )
     oldest_first = np.argsort(microseconds(visits["arrived_at"])[starts], kind="stable")
     starts, lengths = starts[oldest_first], lengths[oldest_first]

@@ -15,6 +15,7 @@ from . import kinds
 from .conform import REJECTS
 from .reader import naming, read_table
 from .settings import ReadingSettings
+from .transform import Transform, Transforms
 
 MAX_SHOPS = 200_000
 METRES_PER_DEGREE = 111_195.0
@@ -46,16 +47,22 @@ class Plan:
     projection: Projection | None
     """Set where the plan, and so the points, came in degrees."""
     rejects: pa.Table = field(default_factory=REJECTS.empty_table)
+    transforms: Transforms = Transforms()  # noqa: RUF009 - it is immutable
 
     @property
     def drawn(self) -> pa.Table:
-        """The shops that points can be matched to."""
+        """The units that have a geometry."""
         return self.shops.filter(self.shops["geometry"].is_valid())
 
+    def to_metres(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Where on the plan the points with these rows of x and y are."""
+        metres = self.projection.to_metres(coordinates) if self.projection else coordinates
+        return self.transforms.points.apply(metres)
+
     def points_in_metres(self, points: pa.Table) -> pa.Table:
-        if self.projection is None:
+        if self.projection is None and self.transforms.points == Transform():
             return points
-        metres = self.projection.to_metres(np.column_stack([points["x"], points["y"]]))
+        metres = self.to_metres(np.column_stack([points["x"], points["y"]]))
         for axis, name in enumerate("xy"):
             points = points.set_column(points.column_names.index(name), name, [metres[:, axis]])
         return points
@@ -76,6 +83,7 @@ def read_plan(path: Path | None, settings: ReadingSettings) -> Plan:
         projection = _projection_of(geometries, settings)
     if projection:
         geometries = shapely.transform(geometries, projection.to_metres)
+    geometries = shapely.transform(geometries, settings.transform.shops.apply)
     geometries = shapely.make_valid(geometries, method="structure")
 
     centres = shapely.centroid(geometries)
@@ -88,7 +96,7 @@ def read_plan(path: Path | None, settings: ReadingSettings) -> Plan:
         "x": pa.array(centres_m[:, 0], from_pandas=True),
         "y": pa.array(centres_m[:, 1], from_pandas=True),
     }
-    return Plan(pa.table(columns, schema=SHOPS), projection, read.rejects)
+    return Plan(pa.table(columns, schema=SHOPS), projection, read.rejects, settings.transform)
 
 
 def _projection_of(geometries: NDArray[np.object_], settings: ReadingSettings) -> Projection | None:

@@ -8,19 +8,35 @@ from numpy.typing import NDArray
 
 from ..errors import FootfallError
 from .plan import Plan
+from .settings import ReadingSettings
+from .transform import METRES_PER_UNIT, Transform
 
 _MIN_POINTS = 20
 _SAMPLE_POINTS = 20_000
 _MARGIN_M = 30.0
-_OTHER_UNITS = {"millimetres": 1e-3, "centimetres": 1e-2, "kilometres": 1e3}
+_WIDEST_USUAL_SHOP_M = 500.0
 
 
-def require_polygons(plan: Plan) -> None:
+class OffPlanError(FootfallError):
+    """Whole tracks may show how the points are to be moved."""
+
+
+def require_polygons(plan: Plan, settings: ReadingSettings) -> None:
     drawn = plan.drawn
     if not drawn.num_rows:
         raise FootfallError("no shop has a geometry, so points can't be matched to shops")
     if count := drawn["floor"].null_count:
         raise FootfallError(f"{count} shops have a geometry but no floor")
+    bounds = shapely.bounds(shapely.from_wkb(drawn["geometry"].to_numpy()))
+    width_m = np.median((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
+    if width_m > _WIDEST_USUAL_SHOP_M and settings.coordinates is None:
+        unit = "millimetres" if width_m > 10 * _WIDEST_USUAL_SHOP_M else "centimetres"
+        scale = Transform(scale=METRES_PER_UNIT[unit]).as_toml()
+        raise FootfallError(
+            f"its usual shop is {width_m:,.0f} m wide, so its unit may be {unit}. Set "
+            f"input.transform.shops = {scale}, and input.transform.points too if they have that "
+            'unit. If it is in metres, set input.coordinates = "metres"'
+        )
 
 
 def check_fit(points: pa.Table, plan: Plan) -> None:
@@ -38,28 +54,35 @@ def check_fit(points: pa.Table, plan: Plan) -> None:
 def _check_place(coordinates: NDArray[np.float64], drawn: pa.Table, plan: Plan) -> None:
     bounds = shapely.total_bounds(shapely.from_wkb(drawn["geometry"].to_numpy()))
 
-    def share_on_plan(coordinates: NDArray[np.float64]) -> float:
-        metres = plan.projection.to_metres(coordinates) if plan.projection else coordinates
+    def share_on_plan(coordinates: NDArray[np.float64], change: Transform) -> float:
+        metres = change.apply(plan.to_metres(coordinates))
         is_near = (metres >= bounds[:2] - _MARGIN_M) & (metres <= bounds[2:] + _MARGIN_M)
         return float(is_near.all(axis=1).mean())
 
-    share = share_on_plan(coordinates)
-    if share < 0.5 and share_on_plan(coordinates[:, ::-1]) > 0.95:
+    share = share_on_plan(coordinates, Transform())
+    if share < 0.5 and share_on_plan(coordinates[:, ::-1], Transform()) > 0.95:
         raise FootfallError(
             "the points fit the floor plan only with x and y swapped. "
             'Set x = "y" and y = "x" under [input.columns.points]'
         )
-    if share < 0.05:
-        units = [
-            unit for unit, to_m in _OTHER_UNITS.items() if share_on_plan(coordinates * to_m) > 0.95
-        ]
-        x, y = np.median(coordinates, axis=0)
-        raise FootfallError(
-            f"the points lie around ({x:.6g}, {y:.6g}), off the floor plan"
-            + (f", as if in {units[0]}" if units and not plan.projection else "")
-            + f". Give them in the plan's {'degrees' if plan.projection else 'metres'}, "
-            "or set input.coordinates if the plan is in another unit"
-        )
+    if share >= 0.05:
+        return
+    x, y = np.median(coordinates, axis=0)
+    where = f"the points lie around ({x:.6g}, {y:.6g}), off the floor plan"
+    changes = [Transform(mirror="y"), Transform(mirror="x")]
+    changes += [Transform(scale=scale) for scale in (*METRES_PER_UNIT.values(), 1000)]
+    for change in [] if plan.projection else changes:
+        if share_on_plan(coordinates, change) > 0.95:
+            setting = plan.transforms.points.then(change).as_toml()
+            raise OffPlanError(
+                f"{where}, but on it when {change.in_words()}. "
+                f"Set input.transform.points = {setting}"
+            )
+    raise OffPlanError(
+        f"{where}. Give them in the plan's {'degrees' if plan.projection else 'metres'}, or set "
+        "input.transform.points to scale, mirror or shift them, or input.coordinates if the plan "
+        "is in another unit"
+    )
 
 
 def _check_floors(floors: NDArray[np.int16], plan_floors: set[int]) -> None:

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from ..section import Section, suggest
 from .kinds import KINDS
+from .transform import Transforms
 
 TableName = Literal["points", "visits", "payments", "shops"]
 
@@ -25,6 +26,7 @@ class ReadingSettings(Section):
     """For each table, a column's name in your files or, without a header, its position from 1."""
     floors: dict[Literal["points", "shops"], dict[str, int]] = Field({})
     """For points or shops, the number of each floor label that isn't like `1`, `F1` or `B1`."""
+    transform: Transforms = Transforms()
     visitor_per_file: bool = False
     """Each points file is one visitor's track, and its name stands in for `user_id`."""
     max_reject_share: float = Field(0.05, ge=0, le=1)

@@ -3,19 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..clock import date_of, microseconds
+from ..clock import microseconds
 from ..errors import FootfallError
 from ..next_shop.model import REQUIREMENTS, NextShopModel
 from ..reading import kinds
 from ..reading.plan import Plan, Projection
-from ..shops import valid_on
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
-from ..trajectories.detection import detect_stays
-from ..trajectories.matching import match_shops
+from ..trajectories.finder import VisitFinder
 from .service import Service
 
 
@@ -27,8 +24,12 @@ class NextShopService(Service):
     def load(self, folder: Path) -> None:
         super().load(folder)
         self.model = NextShopModel.load(folder / "model")
-        projection = Projection(*self.site.origin) if self.site.origin else None
-        self.plan = Plan(pq.read_table(folder / "shops.parquet"), projection)
+        site, units = self.site, pq.read_table(folder / "shops.parquet")
+        projection = Projection(*site.origin) if site.origin else None
+        self.plan = Plan(units, projection, transforms=site.reading.transform)
+        self.finder = VisitFinder(
+            units, self.clock, site.cleaning, site.visits, site.stays, site.matching
+        )
 
     def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
         if "shop_id" in rows.column_names:
@@ -45,15 +46,5 @@ class NextShopService(Service):
         """By the same functions, and with the same settings, as in training."""
         if not self.plan.shops.num_rows:
             raise FootfallError("This model has no floor plan, so it takes visits only.")
-        site, points = self.site, self.plan.points_in_metres(points)
-        stays = detect_stays(
-            points, self.clock, site.cleaning, site.stays, for_prediction=True
-        ).stays
-        days = self.clock.day_numbers(microseconds(stays["arrived_at"]))
-        matched = (
-            match_shops(
-                stays.filter(days == day), valid_on(self.plan.shops, date_of(day)), site.matching
-            )[0]
-            for day in np.unique(days)
-        )
-        return pa.concat_tables([VISITS.empty_table(), *matched])
+        points = self.plan.points_in_metres(points)
+        return self.finder.find_visits(points, self.site.calibration, for_prediction=True)

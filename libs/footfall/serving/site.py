@@ -3,7 +3,8 @@
 from ..hours import Hours
 from ..reading.settings import ReadingSettings
 from ..section import Section
-from ..trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
+from ..trajectories.calibration import Calibration
+from ..trajectories.settings import CleaningSettings, MatchingSettings, StaySettings, VisitSettings
 
 
 class SiteRules(Section):
@@ -11,7 +12,10 @@ class SiteRules(Section):
     hours: Hours
     reading: ReadingSettings
     cleaning: CleaningSettings
+    visits: VisitSettings
     stays: StaySettings
     matching: MatchingSettings
+    calibration: Calibration
+    """Of the days trained on, so that an answer depends on its own trip alone."""
     origin: tuple[float, float] | None
     """The longitude and latitude from which metres are measured, where points come in degrees."""

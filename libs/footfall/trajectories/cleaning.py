@@ -32,7 +32,7 @@ _HOUR_US = 3600 * SECOND_US
 
 
 def clean_tracks(
-    tracks: Tracks, settings: CleaningSettings, for_prediction: bool
+    tracks: Tracks, settings: CleaningSettings, min_points: int, keep_residents: bool
 ) -> tuple[Tracks, dict[str, int]]:
     """The points that pass, and the count that each rule dropped. `tracks` is used up.
 
@@ -40,10 +40,10 @@ def clean_tracks(
     """
     offsets, fixes = tracks
     dropped = np.zeros(len(TRACK_RULES), np.int64)
-    _drop_repeats(offsets, *fixes, 1 if for_prediction else settings.min_points, dropped)
+    _drop_repeats(offsets, *fixes, min_points, dropped)
     reach = settings.jump_margin_m, settings.max_speed_m_per_s / SECOND_US
     _drop_jumps(offsets, *fixes, reach, dropped)
-    if not for_prediction:
+    if not keep_residents:
         _drop_residents(
             offsets,
             *fixes,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .kernel import inner_kernel, kernel, squared_length
+from .kernel import first_at_least, kernel, squared_length
 from .tracks import Clusters, Tracks
 
 
@@ -58,8 +58,8 @@ def _cluster(
             while visited < seed_count:
                 seed = seeds[visited]
                 visited += 1
-                low = _first_at_or_after(time_us, start, seed, time_us[seed] - window_us)
-                high = _first_at_or_after(time_us, seed, end, time_us[seed] + window_us + 1)
+                low = first_at_least(time_us, start, seed, time_us[seed] - window_us)
+                high = first_at_least(time_us, seed, end, time_us[seed] + window_us + 1)
                 neighbours = 0
                 for row in range(low, high):
                     neighbours += is_near(seed, row)
@@ -93,14 +93,3 @@ def _cluster(
             centres_y[found] = y[origin] + shift_y / seed_count
             found += 1
     return found
-
-
-@inner_kernel
-def _first_at_or_after(time_us: np.ndarray, low: int, high: int, moment_us: int) -> int:
-    while low < high:
-        middle = (low + high) // 2
-        if time_us[middle] < moment_us:
-            low = middle + 1
-        else:
-            high = middle
-    return low

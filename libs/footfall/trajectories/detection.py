@@ -1,7 +1,7 @@
 """From a table of raw points to stays, for training and for prediction alike."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from ..clock import SECOND_US, Column, SiteClock, microseconds
 from ..errors import FootfallError
 from ..tables import INSTANT, POINTS, STAYS
+from .calibration import Calibration, calibrate
 from .cleaning import TRACK_RULES, clean_tracks
+from .decoding import Decoder
 from .density import find_dense_clusters
 from .dwell import find_dwell_clusters
 from .histograms import track_histograms
 from .settings import CleaningSettings, StaySettings
-from .tracks import Clusters, Fixes, Tracks, group_into_tracks
+from .tracks import Fixes, Stays, Tracks, group_into_tracks
 
 RULES = ("invalid", "excluded", "closed_hours", *TRACK_RULES)
 """The cleaning rules, in the order in which they apply."""
@@ -32,13 +34,15 @@ class Detection:
     """`kept`, and `dropped_<rule>` for each of `RULES`. They add up to the input."""
     histograms: dict[str, list[int]]
     """Of the tracks in opening hours, on `histograms.BIN_TOPS`. Empty at prediction."""
+    tracks: Tracks = field(compare=False)
+    """The points that were kept."""
 
 
 def detect_stays(
     points: pa.Table,
     clock: SiteClock,
     cleaning: CleaningSettings,
-    stays: StaySettings,
+    detector: Decoder | StaySettings,
     excluded_user_ids: Collection[str] = (),
     *,
     for_prediction: bool = False,
@@ -49,6 +53,36 @@ def detect_stays(
     is absent or null. Its stays depend on no other track. `for_prediction` keeps short tracks,
     staff and fixed devices, since every trip that is asked about needs an answer.
     """
+    tracks, trips, dropped = _raw_tracks(points, clock, cleaning, excluded_user_ids)
+    histograms = {} if for_prediction else track_histograms(tracks)
+    min_points = 1 if for_prediction else cleaning.min_points or detector.min_points
+    tracks, dropped_from_tracks = clean_tracks(tracks, cleaning, min_points, for_prediction)
+
+    counts = {"kept": int(tracks.offsets[-1])}
+    counts |= {f"dropped_{rule}": count for rule, count in (dropped | dropped_from_tracks).items()}
+    table = _stays_table(tracks, _find_stays(tracks, detector), trips, clock)
+    return Detection(table, counts, histograms, tracks)
+
+
+def measure_tracks(
+    points: pa.Table,
+    clock: SiteClock,
+    cleaning: CleaningSettings,
+    excluded_user_ids: Collection[str] = (),
+) -> tuple[Tracks, Calibration]:
+    """The clean tracks of POINTS, short and long, and what they show of the positioning system."""
+    tracks, _, _ = _raw_tracks(points, clock, cleaning, excluded_user_ids)
+    tracks, dropped = clean_tracks(tracks, cleaning, min_points=2, keep_residents=True)
+    return tracks, calibrate(tracks, dropped["floor_flicker"])
+
+
+def _raw_tracks(
+    points: pa.Table,
+    clock: SiteClock,
+    cleaning: CleaningSettings,
+    excluded_user_ids: Collection[str],
+) -> tuple[Tracks, "_Trips", dict[str, int]]:
+    """The tracks, whose each is, and the count that each rule about single points dropped."""
     row_count = len(points)
     if any(points[name].null_count for name in POINTS.names):
         for name in POINTS.names:
@@ -74,13 +108,7 @@ def detect_stays(
     trips = _Trips.of(points, fixes.time_us, user_of_row, user_ids, clock)
     tracks = group_into_tracks(fixes, rows, trips.of_row, len(trips.user_ids))
     _refuse_endless_tracks(tracks, cleaning)
-    histograms = {} if for_prediction else track_histograms(tracks)
-    tracks, dropped_from_tracks = clean_tracks(tracks, cleaning, for_prediction)
-
-    counts = {"kept": int(tracks.offsets[-1])}
-    counts |= {f"dropped_{rule}": count for rule, count in (dropped | dropped_from_tracks).items()}
-    table = _stays_table(tracks, _find_clusters(tracks, stays), trips, clock)
-    return Detection(table, counts, histograms)
+    return tracks, trips, dropped
 
 
 @dataclass(frozen=True)
@@ -147,19 +175,23 @@ def _refuse_endless_tracks(tracks: Tracks, cleaning: CleaningSettings) -> None:
         )
 
 
-def _find_clusters(tracks: Tracks, settings: StaySettings) -> Clusters:
-    window_us = round(settings.window_s * SECOND_US)
+def _find_stays(tracks: Tracks, detector: Decoder | StaySettings) -> Stays:
     # Most tracks are empty by now.
     tracks = Tracks(np.append(0, tracks.offsets[1:][np.diff(tracks.offsets) > 0]), tracks.fixes)
-    if settings.fixed_min_points is None:
-        return find_dwell_clusters(tracks, settings.radius_m, window_us)
-    return find_dense_clusters(tracks, settings.radius_m, window_us, settings.fixed_min_points)
+    if isinstance(detector, Decoder):
+        return detector.find_stays(tracks)
+    limits = detector.radius_m, round(detector.window_s * SECOND_US)
+    if detector.fixed_min_points is None:
+        clusters = find_dwell_clusters(tracks, *limits)
+    else:
+        clusters = find_dense_clusters(tracks, *limits, detector.fixed_min_points)
+    return Stays.of_clusters(clusters, tracks.fixes)
 
 
-def _stays_table(tracks: Tracks, clusters: Clusters, trips: _Trips, clock: SiteClock) -> pa.Table:
-    track = np.searchsorted(tracks.offsets, clusters.first_row, "right") - 1
+def _stays_table(tracks: Tracks, stays: Stays, trips: _Trips, clock: SiteClock) -> pa.Table:
+    track = np.searchsorted(tracks.offsets, stays.first_row, "right") - 1
     user_ids = trips.user_ids.take(track)
-    arrived_at = pa.array(tracks.fixes.time_us[clusters.first_row], INSTANT)
+    arrived_at = pa.array(stays.arrived_us, INSTANT)
     given_ids = trips.given_ids
     columns = {
         "trip_id": clock.trip_ids(user_ids, arrived_at)
@@ -167,10 +199,10 @@ def _stays_table(tracks: Tracks, clusters: Clusters, trips: _Trips, clock: SiteC
         else given_ids.take(track),
         "user_id": user_ids,
         "arrived_at": arrived_at,
-        "left_at": tracks.fixes.time_us[clusters.last_row],
-        "x": clusters.x,
-        "y": clusters.y,
-        "floor": tracks.fixes.floor[clusters.first_row],
-        "point_count": clusters.point_count,
+        "left_at": stays.left_us,
+        "x": stays.x,
+        "y": stays.y,
+        "floor": stays.floor,
+        "point_count": stays.point_count,
     }
     return pa.table(columns, STAYS).sort_by(STAY_ORDER)

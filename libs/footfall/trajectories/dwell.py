@@ -1,4 +1,4 @@
-"""The default stay detector, which measures density in time and so suits any sampling rate.
+"""The stay detector of the "stays" method. It measures density in time, not in points.
 
 It keeps Indoor-STDBSCAN's radius, window, floor constraint and order constraint. It departs from
 the paper in what a cluster is: not a chain of neighbours, which runs on into the next shop, but

@@ -6,6 +6,7 @@ lets them do without reference counts, and they have only the wrappers that are 
 
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from ..compiled import CACHE
@@ -26,3 +27,15 @@ inner_kernel = njit(**_INNER_OPTIONS)
 @inner_kernel
 def squared_length(along_x: float, along_y: float) -> float:
     return along_x * along_x + along_y * along_y
+
+
+@inner_kernel
+def first_at_least(rising: np.ndarray, low: int, high: int, least: int) -> int:
+    """The first position from `low` up to `high` whose value is `least` or more; else `high`."""
+    while low < high:
+        middle = (low + high) >> 1
+        if rising[middle] < least:
+            low = middle + 1
+        else:
+            high = middle
+    return low

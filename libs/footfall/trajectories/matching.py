@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from ..clock import SECOND_US, microseconds
 from ..tables import VISITS
-from .settings import MatchingSettings
 
 # An equality of floors would be planned as a hash join, which tries every shop on the floor.
 _SHOPS_IN_REACH = """
@@ -30,7 +29,7 @@ _session_lock = threading.Lock()
 
 
 def match_shops(
-    stays: pa.Table, shops: pa.Table, settings: MatchingSettings
+    stays: pa.Table, shops: pa.Table, reach_m: float, merge_gap_s: float
 ) -> tuple[pa.Table, dict[str, int]]:
     """VISITS, by `user_id`, `trip_id` and `arrived_at`, and how many STAYS were matched each way.
 
@@ -39,16 +38,16 @@ def match_shops(
     every floor. The paper has no limit on the distance, and so makes a visit of a rest on a bench.
     """
     stays = stays.sort_by(_STAY_ORDER)
-    pairs = _shops_in_reach(stays, shops.filter(shops["geometry"].is_valid()), settings)
+    pairs = _shops_in_reach(stays, shops.filter(shops["geometry"].is_valid()), reach_m)
     pairs = pairs.sort_by([(name, "ascending") for name in ("stay", "distance_m", "shop_id")])
     best = pairs.filter(np.diff(pairs["stay"].to_numpy(), prepend=-1) > 0)
     inside = int(np.count_nonzero(best["distance_m"].to_numpy() == 0))
     counts = {"inside": inside, "nearest": len(best) - inside, "unmatched": len(stays) - len(best)}
     visits = stays.take(best["stay"]).append_column("shop_id", best["shop_id"])
-    return _merge_repeats(visits.select(VISITS.names).cast(VISITS), settings.merge_gap_s), counts
+    return _merge_repeats(visits.select(VISITS.names).cast(VISITS), merge_gap_s), counts
 
 
-def _shops_in_reach(stays: pa.Table, shops: pa.Table, settings: MatchingSettings) -> pa.Table:
+def _shops_in_reach(stays: pa.Table, shops: pa.Table, reach_m: float) -> pa.Table:
     if len(stays) == 0 or len(shops) == 0:
         columns = {"stay": pa.int64(), "shop_id": pa.string(), "distance_m": pa.float64()}
         return pa.schema(columns.items()).empty_table()
@@ -60,7 +59,7 @@ def _shops_in_reach(stays: pa.Table, shops: pa.Table, settings: MatchingSettings
         session = _session(os.getpid())
         for name, table in views.items():
             session.create_data_frame(table).to_view(name, overwrite=True)
-        query = _SHOPS_IN_REACH.format(reach_m=settings.max_distance_m)
+        query = _SHOPS_IN_REACH.format(reach_m=reach_m)
         pairs = session.sql(query).to_arrow_table()
     rounded_m = pc.round(pairs["distance_m"], _DISTANCE_DECIMALS)
     return pairs.drop_columns("distance_m").append_column("distance_m", rounded_m)

@@ -25,7 +25,7 @@ class Tracks(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    """The stays that a detector found in some `Tracks`, in the order of their rows."""
+    """The stays that the paper's method found in some `Tracks`, in the order of their rows."""
 
     first_row: NDArray[np.int64]
     last_row: NDArray[np.int64]
@@ -41,6 +41,24 @@ class Clusters(NamedTuple):
 
     def head(self, count: int) -> "Clusters":
         return Clusters._make(column[:count] for column in self)
+
+
+class Stays(NamedTuple):
+    """What either method found in some `Tracks`."""
+
+    first_row: NDArray[np.int64]
+    arrived_us: NDArray[np.int64]
+    left_us: NDArray[np.int64]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
+    floor: NDArray[np.int16]
+    point_count: NDArray[np.int32]
+
+    @classmethod
+    def of_clusters(cls, clusters: Clusters, fixes: Fixes) -> "Stays":
+        first, last, x, y, point_count = clusters
+        times_us = fixes.time_us[first], fixes.time_us[last]
+        return cls(first, *times_us, x, y, fixes.floor[first], point_count)
 
 
 def group_into_tracks(

@@ -12,7 +12,7 @@ import shapely
 
 from footfall.errors import FootfallError
 from footfall.reading.plan import read_plan
-from footfall.reading.plan_fit import check_fit
+from footfall.reading.plan_fit import check_fit, require_polygons
 from footfall.reading.settings import ReadingSettings
 
 SQUARES = [shapely.box(0, 0, 6, 6), shapely.box(10, 0, 16, 6)]
@@ -120,7 +120,7 @@ def test_latitude_first_is_refused(tmp_path):
     ("misfit", "message"),
     [
         (points(500, 5000), r"swapped.*input\.columns\.points"),
-        (points(5_000_000, 500_000), "as if in millimetres"),
+        (points(5_000_000, 500_000), r"as if their unit were millimetres.*scale = 0.001"),
         (points(120.07, 30.29), r"off the floor plan.*input\.coordinates"),
         (points(5000, 500, [0, 1]), r"floors \[0, 1\].*input\.floors\.points"),
         (points(5000, 500, [7]), r"floors \[7\]"),
@@ -137,3 +137,11 @@ def test_the_public_plan_in_degrees(public_data):
     plan = read_plan(public_data / "xixi/floorplan.geojson", ReadingSettings())
     assert sorted(plan.shops["floor"].unique().to_pylist()) == [-1, 1, 2, 3, 4]
     assert 30 < np.median(areas(plan)) < 300
+
+
+def test_a_plan_in_millimetres_is_refused_until_it_is_scaled(tmp_path):
+    shapes = shapely.transform(SQUARES, lambda corners: 1000 * corners)
+    with pytest.raises(FootfallError, match=r"millimetres.*transform\.shops = { scale = 0.001 }"):
+        require_polygons(geojson(tmp_path, shapes), ReadingSettings())
+    plan = geojson(tmp_path, shapes, transform={"shops": {"scale": 0.001, "mirror": "y"}})
+    assert (areas(plan), plan.shops["y"].to_pylist()) == ([36, 36], [-3, -3])

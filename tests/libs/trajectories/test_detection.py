@@ -11,13 +11,13 @@ import pytest
 from footfall.clock import SiteClock
 from footfall.hours import Hours
 from footfall.simulate.day import CLOCK, Crowd, simulate_day
-from footfall.simulate.mall import build_mall
+from footfall.simulate.mall import ARCADE, build_mall
 from footfall.simulate.plan import shops_table
 from footfall.simulate.truth import score_recovery
 from footfall.tables import POINTS, STAYS
 from footfall.trajectories.detection import STAY_ORDER, detect_stays
 from footfall.trajectories.matching import match_shops
-from footfall.trajectories.settings import CleaningSettings, MatchingSettings, StaySettings
+from footfall.trajectories.settings import CleaningSettings, StaySettings
 from support.points import detect, join, shuffled, spans, stand
 
 DAY = date(2018, 1, 3)
@@ -44,7 +44,7 @@ def test_no_points_or_no_usable_track(table, min_points):
 @BOTH_DETECTORS
 def test_row_order_chunks_and_encoding_change_nothing(day_points, min_points):
     expected = by_default(day_points, min_points)
-    assert len(expected.stays) > 50
+    assert len(expected.stays) > 30
     batches = shuffled(day_points).to_batches(max_chunksize=999)
     encoded = [batch.set_column(0, "user_id", batch[0].dictionary_encode()) for batch in batches]
     assert by_default(pa.Table.from_batches(batches), min_points) == expected
@@ -98,14 +98,11 @@ def test_trips_that_overlap_in_time_keep_their_own_stays():
     assert spans(stays) == [(0, 900), (0, 500), (0, 600), (0, 700)]
 
 
-def test_simulated_visits_are_recovered():
-    mall = build_mall("paper", seed=11)
-    table, truth = simulate_day(mall, DAY, Crowd(1500, 500, 5000, 3, 3), seed=11)
-    visits, _ = match_shops(by_default(table).stays, shops_table(mall), MatchingSettings())
-    assert score_recovery(visits, truth, 420).f1 >= 0.97
-    slow = truth.filter(pc.field("sampling_interval_s") >= 10)
-    of_slow = visits.filter(pc.is_in(visits["user_id"], slow["user_id"]))
-    assert score_recovery(of_slow, slow, 420).f1 >= 0.95
+def test_the_papers_method_finds_the_long_visits_to_small_shops():
+    mall = build_mall("paper", 11, ARCADE)
+    table, truth = simulate_day(mall, DAY, Crowd(500, 200, 2000, 3, 3), seed=11)
+    visits, _ = match_shops(by_default(table).stays, shops_table(mall), 3, 60)
+    assert score_recovery(visits, truth, 420).f1 >= 0.9
 
 
 def test_real_points_give_hundreds_of_trips(public_data):

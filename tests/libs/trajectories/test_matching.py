@@ -7,18 +7,9 @@ import shapely
 from shapely import box
 
 from footfall.clock import SECOND_US
-from footfall.tables import SHOPS, STAYS, VISITS
+from footfall.tables import STAYS, VISITS
 from footfall.trajectories.matching import match_shops
-from footfall.trajectories.settings import MatchingSettings
-from support.points import START_S, shuffled, spans
-
-
-def plan(*shops):
-    rows = [
-        {"shop_id": shop_id, "floor": floor, "geometry": shapely.to_wkb(outline)}
-        for shop_id, floor, outline in shops
-    ]
-    return pa.Table.from_pylist(rows, SHOPS)
+from support.points import START_S, plan, shuffled, spans
 
 
 def stays(places, gap_s=600, users=None):
@@ -36,8 +27,8 @@ def stays(places, gap_s=600, users=None):
     return pa.Table.from_pylist(rows, STAYS)
 
 
-def matched(places, shops, **settings):
-    visits, counts = match_shops(stays(places), shops, MatchingSettings(**settings))
+def matched(places, shops, max_distance_m=3):
+    visits, counts = match_shops(stays(places), shops, max_distance_m, 60)
     assert visits.schema == VISITS
     return visits["shop_id"].to_pylist(), tuple(counts.values())
 
@@ -86,10 +77,10 @@ def test_no_stays_or_no_shops():
 
 def test_stays_in_a_row_in_one_shop_are_one_visit():
     places = [(1, 1, 1), (5, 5, 1), (1, 5, 1), (9, 3, 1)]
-    visits, _ = match_shops(stays(places, gap_s=60), PAIR, MatchingSettings())
+    visits, _ = match_shops(stays(places, gap_s=60), PAIR, 3, 60)
     assert spans(visits) == [(0, 1620), (1680, 2180)]
     for apart in (stays(places, gap_s=61), stays(places, gap_s=5, users="uvwx")):
-        assert len(match_shops(apart, PAIR, MatchingSettings())[0]) == 4
+        assert len(match_shops(apart, PAIR, 3, 60)[0]) == 4
 
 
 def test_equals_trying_every_shop_with_coordinates_in_the_millions_in_any_order():
@@ -103,7 +94,7 @@ def test_equals_trying_every_shop_with_coordinates_in_the_millions_in_any_order(
         min((one.distance(shapely.Point(x, y)), name) for name, on, one in shops if on == floor)
         for x, y, floor in places
     ]
-    visits, _ = match_shops(shuffled(stays(places)), shuffled(plan(*shops)), MatchingSettings())
+    visits, _ = match_shops(shuffled(stays(places)), shuffled(plan(*shops)), 3, 60)
     assert visits["shop_id"].to_pylist() == [name for metres, name in nearest if metres <= 3]
 
 

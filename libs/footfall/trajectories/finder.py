@@ -1,0 +1,90 @@
+"""From points to visits by either method, each day on its plan, in training and in serving."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from ..clock import SiteClock, date_of, microseconds
+from ..shops import plan_periods, valid_on
+from ..tables import VISITS
+from .calibration import Calibration
+from .cells import Cells, cell_side_m, split_into_cells
+from .decoding import Decoder
+from .detection import detect_stays
+from .matching import match_shops
+from .settings import CleaningSettings, MatchingSettings, StaySettings, VisitSettings
+from .units import shop_areas
+
+# How far a shop that is drawn as a point reaches, and how far the paper's method looks for a shop.
+_REACH_M = 3.0
+_ERRORS_IN_REACH = 3
+
+
+@dataclass(frozen=True)
+class VisitFinder:
+    """Keeps what it works out about each period of the plan."""
+
+    units: pa.Table
+    """SHOPS, with the public units among them."""
+    clock: SiteClock
+    cleaning: CleaningSettings
+    visits: VisitSettings
+    stays: StaySettings
+    matching: MatchingSettings
+    _shops: dict[int, pa.Table] = field(default_factory=dict, init=False)
+    _cells: dict[tuple[int, float], Cells] = field(default_factory=dict, init=False)
+
+    def shops_on(self, day: date) -> pa.Table:
+        """The `shop_areas` of that day."""
+        period = self._period(day)
+        if period not in self._shops:
+            point_radius_m = _REACH_M if self.visits.method == "plan" else 0
+            self._shops[period] = shop_areas(valid_on(self.units, day), point_radius_m)
+        return self._shops[period]
+
+    def detector(self, day: date, calibration: Calibration) -> Decoder | StaySettings:
+        """What `detect_stays` takes for the site's method."""
+        if self.visits.method == "stays":
+            return self.stays
+        # A site that sets a reach knows that its fixes are that far off, if only at times.
+        least_error_m = (self.matching.max_distance_m or 0) / _ERRORS_IN_REACH
+        if calibration.error_m < least_error_m:
+            calibration = calibration.model_copy(update={"error_m": least_error_m})
+        shops = self.shops_on(day)
+        key = self._period(day), cell_side_m(shops, calibration.error_m)
+        if key not in self._cells:
+            self._cells[key] = split_into_cells(shops, key[1])
+        limits = self.visits.max_silence_s, self.cleaning.max_speed_m_per_s
+        return Decoder(shops, self._cells[key], calibration, *limits)
+
+    def match(self, stays: pa.Table, day: date) -> tuple[pa.Table, dict[str, int]]:
+        reach_m = self.matching.max_distance_m
+        if reach_m is None:
+            # The decoder has weighed the error already: what it leaves outside a shop was outside.
+            reach_m = 0 if self.visits.method == "plan" else _REACH_M
+        return match_shops(stays, self.shops_on(day), reach_m, self.matching.merge_gap_s)
+
+    def find_visits(
+        self, points: pa.Table, calibration: Calibration, *, for_prediction: bool = False
+    ) -> pa.Table:
+        """VISITS from POINTS of any days."""
+        days = self.clock.day_numbers(microseconds(points["time"]))
+        periods = plan_periods(self.units, days)
+        found = [VISITS.empty_table()]
+        for period in np.flatnonzero(np.bincount(periods)):
+            rows = periods == period
+            day = date_of(days[rows.argmax()])
+            detection = detect_stays(
+                points if rows.all() else points.filter(rows),
+                self.clock,
+                self.cleaning,
+                self.detector(day, calibration),
+                for_prediction=for_prediction,
+            )
+            found.append(self.match(detection.stays, day)[0])
+        return pa.concat_tables(found)
+
+    def _period(self, day: date) -> int:
+        return int(plan_periods(self.units, np.array([day], "datetime64[D]").astype(np.int64))[0])

@@ -1,0 +1,99 @@
+"""The hidden Markov model's probabilities: how shoppers move, and what a fix says of where.
+
+A shopper is walking through the public area, or standing at a spot: in a shop, or at rest outside
+one. From a spot they stay, move to another spot of the same unit, or leave the unit. Every chance
+follows from a rate and the time between two steps, so one model suits any interval.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import find
+from ..clock import SECOND_US
+from .calibration import DRIFT_S, DRIFT_SHARE, Calibration
+from .cells import FURTHEST_CELL, Cells
+from .steps import Steps
+
+WALKING = -1
+"""In place of a unit."""
+
+# Mean times: in a unit and at one spot of it, each at rest and in a shop.
+_IN_UNIT_S, _AT_SPOT_S = (200.0, 900.0), (1800.0, 60.0)
+# The mean time that a walk goes on, and its least chance of spanning a step, however long.
+_WALK_S, _LEAST_WALKING_CHANCE = 110.0, 0.15
+_FLOOR_CHANGE_S = 60.0
+# A longer time between steps is no further evidence of having left, since still phones sleep.
+_LONGEST_TELLING_S = 180.0
+_SILENT_WALK_CHANCE = 0.1
+_SPEED_M_PER_S, _CORRIDOR_WIDTH_M, _LONGEST_WALK_S = 1.2, 8.0, 600.0
+_REST_SHARE, _USUAL_SHOP_M2 = 0.2, 250.0
+# The density of a fix that has nothing to do with where the phone is.
+_STRAY_PER_M2 = 5e-6
+_REACH_ERRORS = 3.0
+
+STEP = np.dtype(
+    [
+        ("x", "f8"),  # from the cells' origin
+        ("y", "f8"),
+        ("floor", "i8"),  # and so the number of its public area
+        ("variance_m2", "f8"),
+        ("reach_m", "f8"),  # only cells whose centre is this close are considered
+        ("shared_error", "f8"),  # how much of the last step's error this one is expected to repeat
+        ("new_variance_m2", "f8"),  # of the rest
+        ("reachable_m2", "f8"),
+        ("stray_per_m2", "f8"),
+        ("keeps_unit", "f8", 2),  # at rest, and in a shop
+        ("keeps_spot", "f8", 2),
+        ("keeps_walking", "f8"),
+        ("walker_weight", "f8"),
+        ("mover_weight", "f8"),
+    ]
+)
+
+
+def step_chances(
+    steps: Steps, is_after_silence: NDArray[np.bool_], cells: Cells, calibration: Calibration
+) -> np.ndarray:
+    """A STEP for each step."""
+    chances = np.empty(len(steps.x), STEP)
+    far_m = FURTHEST_CELL * cells.side_m
+    chances["x"] = np.clip(steps.x - cells.origin_m[0], -far_m, far_m)
+    chances["y"] = np.clip(steps.y - cells.origin_m[1], -far_m, far_m)
+    chances["floor"] = find(cells.floors, steps.floor) % cells.first_shop
+    middle_us = (steps.first_us + steps.last_us) // 2
+    apart_s = np.where(steps.is_first, np.inf, (middle_us - np.roll(middle_us, 1)) / SECOND_US)
+
+    # Averaging lessens the jitter, but neither the drift nor a spot's distance from its centroid.
+    drift_m2, cell_m2 = DRIFT_SHARE * calibration.error_m**2, cells.side_m**2 / 12
+    jitter_m2 = (calibration.error_m**2 - drift_m2) / np.diff(steps.offsets)
+    chances["variance_m2"] = variance_m2 = jitter_m2 + drift_m2 + cell_m2
+    chances["reach_m"] = _REACH_ERRORS * np.sqrt(variance_m2) + cells.side_m / 3
+    covariance_m2 = drift_m2 * np.exp(-apart_s / DRIFT_S) + cell_m2 / 2
+    chances["shared_error"] = shared = covariance_m2 / np.roll(variance_m2, 1)
+    chances["new_variance_m2"] = variance_m2 - shared * covariance_m2
+
+    walked_m = _SPEED_M_PER_S * np.minimum(apart_s, _LONGEST_WALK_S)
+    reachable_m2 = _CORRIDOR_WIDTH_M * (2 * walked_m + 4 * np.sqrt(variance_m2))
+    changes_floor = steps.floor != np.roll(steps.floor, 1)
+    wrong_floor_per_m2 = changes_floor * calibration.floor_flicker_share / reachable_m2
+    chances["reachable_m2"] = reachable_m2
+    chances["stray_per_m2"] = _STRAY_PER_M2 + wrong_floor_per_m2
+
+    telling_s = np.minimum(apart_s, _LONGEST_TELLING_S)
+    for in_shop in (0, 1):
+        chances["keeps_unit"][:, in_shop] = np.exp(-telling_s / _IN_UNIT_S[in_shop])
+        chances["keeps_spot"][:, in_shop] = np.exp(-telling_s / _AT_SPOT_S[in_shop])
+    chances["keeps_walking"] = np.maximum(np.exp(-telling_s / _WALK_S), _LEAST_WALKING_CHANCE)
+    chances["walker_weight"] = np.where(is_after_silence, _SILENT_WALK_CHANCE, 1)
+    chances["mover_weight"] = np.where(changes_floor, np.minimum(telling_s / _FLOOR_CHANGE_S, 1), 1)
+    return chances
+
+
+def entry_weights(cells: Cells) -> NDArray[np.float64]:
+    """How readily a walker stops in a square metre of each unit.
+
+    A shop of four times the area is taken to draw twice the visitors.
+    """
+    weights = (1 - _REST_SHARE) * np.sqrt(np.minimum(_USUAL_SHOP_M2 / cells.unit_area_m2, 4))
+    weights[: cells.first_shop] = _REST_SHARE
+    return weights
