@@ -1,4 +1,4 @@
-"""`footfall check`: the first rows of the first and last file of each input, without Spark."""
+"""`footfall check`: the first stages on a sample of each input, without Spark."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,87 +6,179 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from footfall.clock import date_of, microseconds
 from footfall.errors import FootfallError
-from footfall.reading.batches import Slice
-from footfall.reading.conform import check_reject_share, describe_rejects
+from footfall.next_shop.sequences import MIN_TRIPS
+from footfall.reading.conform import describe_rejects
 from footfall.reading.files import require_files
-from footfall.reading.kinds import SOURCES
-from footfall.reading.plan_fit import check_fit, require_polygons
-from footfall.reading.reader import naming, read_slice
+from footfall.reading.plan_fit import require_polygons
+from footfall.reading.reader import naming
+from footfall.report.setup import Trial, render_setup
 from footfall.settings import Settings
+from footfall.shops import valid_on
+from footfall.trajectories.calibration import Calibration
 from footfall.trajectories.detection import detect_stays
-from footfall.trajectories.matching import match_shops
+from footfall.trajectories.units import describe_public_units, public_reasons
+from footfall.trajectories.whereabouts import seconds_by_place
 
 from .console import console, counted
+from .daily import add_up
 from .run import Run
-from .stays import describe_cleaning
+from .sample import read_sample
+from .stays import describe_cleaning, method_advice
+from .survey import Surveyor, prevailing_misfit
+
+_MOST_DAYS = 14
+_CLEANING_SETTINGS = {
+    "dropped_excluded": "input.excluded_users",
+    "dropped_closed_hours": "timezone and [hours]",
+    "dropped_short_track": "cleaning.min_points, and that user_id names one phone",
+    "dropped_zero_interval": "that the times have their seconds",
+    "dropped_jump": "cleaning.max_speed_m_per_s, and the unit of x and y",
+    "dropped_fixed_device": "cleaning.fixed_device_hours, and the unit of x and y",
+    "dropped_staff": "cleaning.staff_hours",
+}
 
 
-def check_site(settings: Settings) -> None:
+def check_site(settings: Settings, page: Path | None) -> None:
+    """The page is written even when the check fails, since it is then needed most."""
+    problems: list[str] = []
+    trial = None
     for model in settings.models:
         run = Run(settings, model)
         if model == settings.models[0] and settings.input.shops:
             _describe_shops(run)
         files = require_files(getattr(settings.input, run.source_table))
         console.print(f"{run.source_table}: {counted(len(files), 'file')}", style="bold")
-        for path in dict.fromkeys([files[0], files[-1]]):
-            rows = _sample(run, path)
-            if run.source_table == "points":
-                _try_stays(run, rows, path)
-            elif settings.input.shops and rows.num_rows:
-                is_listed = pc.is_in(rows["shop_id"], run.shops["shop_id"])
-                console.print(f"    {pc.mean(is_listed).as_py():.0%} are at a listed shop")
-    console.print("The sample reads correctly.")
+        rows = read_sample(run, files)
+        if not rows.num_rows:
+            problem = f"The sample of input.{run.source_table} has no rows."
+        elif run.source_table == "points":
+            trial, problem = _try_points(run, rows)
+        else:
+            problem = _try_rows_at_shops(run, rows)
+        problems += filter(None, [problem])
+    if page:
+        page.parent.mkdir(parents=True, exist_ok=True)
+        page.write_text(render_setup(settings.site, problems, trial), encoding="utf-8")
+        console.print(f"Wrote {page}.")
+    if problems:
+        raise FootfallError("\n".join(problems))
+    console.print("The sample reads correctly, and a run would find something to learn from.")
 
 
 def _describe_shops(run: Run) -> None:
-    shops = run.shops
+    shops, drawn = run.shops, run.plan.drawn
     floors = sorted(pc.unique(shops["floor"].drop_null()).to_pylist())
     unit = "degrees" if run.plan.projection else "metres"
-    drawn = shops.num_rows - shops["geometry"].null_count
     console.print(f"shops: {pc.count_distinct(shops['shop_id']).as_py():,}", style="bold")
-    if drawn:
-        console.print(f"  {drawn:,} shapes in {unit}, on floors {floors}")
+    if drawn.num_rows:
+        console.print(f"  {drawn.num_rows:,} shapes in {unit}, on floors {floors}")
     if run.plan.rejects.num_rows:
         console.print(
             f"  set aside: {describe_rejects(Counter(run.plan.rejects['reason'].to_pylist()))}"
         )
 
 
-def _sample(run: Run, path: Path) -> pa.Table:
-    kind, reading = SOURCES[run.source_table], run.settings.input.reading
-    read = next(read_slice(Slice(path), kind, reading, run.clock), None)
-    if read is None:
-        raise FootfallError(f"{path}: it has no rows.")
-    with naming(path):
-        check_reject_share(read.rows.num_rows, read.reject_counts, reading)
-    local = read.rows[kind.time_column].cast(pa.timestamp("us", run.settings.timezone))
-    first, last = (str(end)[:16] for end in pc.min_max(local).as_py().values())
-    console.print(
-        f"  {path.name}: {read.rows.num_rows:,} rows sampled, {first} to {last} local time"
+def _try_points(run: Run, points: pa.Table) -> tuple[Trial, str]:
+    """What becomes of the points, and the first thing that is wrong with them, if any is."""
+    settings, finder, surveyor = run.settings, run.finder, Surveyor.of(run)
+    day_of_row = run.clock.day_numbers(microseconds(points["time"]))
+    days = sorted(dict(Counter(day_of_row.tolist()).most_common(_MOST_DAYS)))
+    by_day = {date_of(day): points.filter(day_of_row == day) for day in days}
+    try:
+        with naming("input.shops"):
+            require_polygons(run.plan, settings.input)
+        with naming("input.points"):
+            surveyor.require_on_plan(points)
+        problem = ""
+    except FootfallError as error:
+        if not run.plan.drawn.num_rows or run.plan.drawn["floor"].null_count:
+            raise
+        problem = str(error)
+
+    surveys, counts, visits, seconds = {}, [], [], []
+    for day, rows in by_day.items():
+        surveys[day] = surveyor.survey(rows, day)
+        detector = finder.detector(day, surveys[day].calibration)
+        rows = run.plan.points_in_metres(rows)
+        found = detect_stays(rows, run.clock, settings.cleaning, detector, run.excluded_user_ids)
+        counts.append(found.counts)
+        visits.append(finder.match(found.stays, day)[0])
+        units = valid_on(run.plan.drawn, day)
+        silence_s = settings.visits.max_silence_s
+        seconds.append(seconds_by_place(found.tracks, visits[-1], units, silence_s))
+    trial = Trial(
+        run.plan.points_in_metres(_without_excluded(run, pa.concat_tables(by_day.values()))),
+        units,
+        Calibration.typical([survey.calibration for survey in surveys.values()]),
+        add_up(counts),
+        pa.concat_tables(visits),
+        add_up(seconds),
     )
-    if read.rejects.num_rows:
-        console.print(f"    set aside: {describe_rejects(read.reject_counts)}")
-    return read.rows
+    _describe_trial(trial, settings)
+    misfit = prevailing_misfit(
+        {day: survey.misfit for day, survey in surveys.items()},
+        {day: len(rows) for day, rows in by_day.items()},
+    )
+    return trial, problem or misfit or _why_no_visits(trial, settings) or _try_trips(trial.visits)
 
 
-def _try_stays(run: Run, points: pa.Table, path: Path) -> None:
-    settings = run.settings
-    with naming(settings.input.shops or ""):
-        require_polygons(run.plan)
-    with naming(path):
-        check_fit(points, run.plan)
-    found = detect_stays(
-        run.plan.points_in_metres(points),
-        run.clock,
-        settings.cleaning,
-        settings.stays,
-        run.excluded_user_ids,
+def _describe_trial(trial: Trial, settings: Settings) -> None:
+    total_s = max(sum(trial.seconds_by_place.values()), 1)
+    shares = (
+        f"{s / total_s:.0%} {place}" for place, s in Counter(trial.seconds_by_place).most_common()
     )
-    visits, _ = match_shops(found.stays, run.shops, settings.matching)
-    console.print(f"    {describe_cleaning(found.counts)}")
-    console.print(f"    {found.stays.num_rows:,} stays, {visits.num_rows:,} of them in a shop")
-    if not visits.num_rows:
-        console.print(
-            "    To get visits, lower cleaning.min_points, stays.window_s or both.", style="yellow"
+    console.print(f"  measured {trial.calibration}")
+    console.print(f"  {describe_cleaning(trial.counts)}")
+    console.print(f"  {counted(len(trial.visits), 'visit')}; time: {', '.join(shares)}")
+    if public := describe_public_units(trial.units):
+        console.print(f"  {public}")
+    if advice := method_advice(settings):
+        console.print(f"  {advice}", style="yellow")
+
+
+def _why_no_visits(trial: Trial, settings: Settings) -> str:
+    if trial.visits.num_rows:
+        return ""
+    outcome = max(trial.counts, key=trial.counts.__getitem__)
+    if all(public_reasons(trial.units)):
+        cause = "no unit of the plan is a shop on the days of the points"
+    elif outcome in _CLEANING_SETTINGS:
+        cause = f"cleaning drops most of the points. Check {_CLEANING_SETTINGS[outcome]}"
+    elif settings.visits.method == "stays":
+        cause = 'no stay is in a shop. Lower stays.window_s, or set visits.method = "plan"'
+    else:
+        cause = (
+            "no phone stays in a shop. `footfall check --html FILE` draws the points on the plan"
         )
+    return f"The sample has no visits: {cause}."
+
+
+def _try_rows_at_shops(run: Run, rows: pa.Table) -> str:
+    if run.settings.input.shops:
+        is_listed = pc.is_in(rows["shop_id"], run.shops["shop_id"])
+        console.print(f"  {pc.mean(is_listed).as_py():.0%} are at a listed shop")
+    if run.source_table == "payments":
+        is_varied = pc.count_distinct(rows["shop_id"]).as_py() > 1
+        return "" if is_varied else "All payments in the sample are at one shop. Check shop_id."
+    return _try_trips(run.clock.with_trip_ids(_without_excluded(run, rows), "arrived_at"))
+
+
+def _without_excluded(run: Run, rows: pa.Table) -> pa.Table:
+    is_excluded = pc.is_in(rows["user_id"], pa.array(run.excluded_user_ids, pa.string()))
+    return rows.filter(pc.invert(is_excluded))
+
+
+def _try_trips(visits: pa.Table) -> str:
+    trips = visits.group_by(["user_id", "trip_id"]).aggregate([("shop_id", "count_distinct")])
+    count = int((trips["shop_id_count_distinct"].to_numpy() > 1).sum())
+    if not count:
+        return (
+            "No trip in the sample visits two shops, so next-shop has nothing to learn from. "
+            "Check that a phone keeps its user_id from one shop to the next."
+        )
+    console.print(f"  {counted(count, 'trip')} of two shops or more")
+    if count < MIN_TRIPS:
+        console.print(f"  Training needs at least {MIN_TRIPS} of these.", style="yellow")
+    return ""

@@ -87,11 +87,18 @@ def demo(home: Path) -> None:
     "--scale", type=click.Choice(["tiny", "small", "paper"]), default="small", show_default=True
 )
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
-def simulate(folder: Path, scale: Any, seed: int) -> None:
+@click.option(
+    "--system",
+    type=click.Choice(["paper", "uwb", "ble", "wifi", "cloud-wifi", "sparse", "ble-sleeping"]),
+    default="paper",
+    show_default=True,
+    help="The positioning system.",
+)
+def simulate(folder: Path, scale: Any, seed: int, system: str) -> None:
     """Write a simulated mall's files and ground truth."""
     from .demo import simulate_into
 
-    simulate_into(folder, scale, seed)
+    simulate_into(folder, scale, seed, system)
 
 
 @main.command()
@@ -110,11 +117,17 @@ def init(folder: Path, timezone: str) -> None:
 
 @main.command()
 @config_option
-def check(settings: "Settings") -> None:
-    """Try the configuration on a sample, without Spark."""
+@click.option(
+    "--html", "page", type=PATH, metavar="FILE", help="Also draw the points on the floor plan."
+)
+def check(settings: "Settings", page: Path | None) -> None:
+    """Try the configuration on a sample, without Spark.
+
+    The exit status is 1 if a run would stop, or would find nothing to learn from.
+    """
     from .check import check_site
 
-    check_site(settings)
+    check_site(settings, page)
 
 
 @main.command()

@@ -100,4 +100,5 @@ def test_make_says_what_is_missing(arguments, message):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.toml")), ids=lambda path: path.stem)
 def test_the_examples_pass_their_check(path, public_data):
-    assert "reads correctly" in footfall("check", "--config", path).output
+    expected = "visits two shops" if path.stem == "mobilitynet" else "reads correctly"
+    assert expected in footfall("check", "--config", path).output

@@ -107,6 +107,30 @@ class FloorPlans:
 
 
 @dataclass(frozen=True)
+class DensityMap:
+    """Every path is SVG path data."""
+
+    title: str
+    shades: Sequence[str]
+    """A path for each shade, from the fewest visitors."""
+    shops: Sequence[tuple[str, str]]
+    """A path and a name."""
+    public_units: Sequence[tuple[str, str]]
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class DensityMaps:
+    kind: ClassVar = "densities"
+    is_wide: ClassVar = True
+    title: str
+    maps: Sequence[DensityMap]
+    shade_labels: Sequence[str]
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Facts:
     """A heading with a few labelled sentences."""
 
@@ -117,7 +141,7 @@ class Facts:
     note: str = ""
 
 
-Figure = Bars | Lines | FloorPlans | Facts
+Figure = Bars | Lines | FloorPlans | DensityMaps | Facts
 
 
 @dataclass(frozen=True)

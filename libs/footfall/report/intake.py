@@ -19,7 +19,7 @@ _HISTOGRAMS = {
 
 
 def intake_chapter(content: ReportContent) -> Chapter:
-    figures: list[Figure] = [_outcomes(*stage) for stage in content.counts.items() if stage[1]]
+    figures: list[Figure] = [outcome_bars(*stage) for stage in content.counts.items() if stage[1]]
     days = [(str(day), reason) for day, reason in sorted(content.days_left_out.items())]
     earlier = len(days) - _MOST_DAYS
     note = f"And {earlier:,} earlier days." if earlier > 0 else "" if days else "None."
@@ -30,7 +30,7 @@ def intake_chapter(content: ReportContent) -> Chapter:
     return Chapter("Data", "What each stage kept and dropped, over the training window.", figures)
 
 
-def _outcomes(stage: str, counts: Mapping[str, int]) -> Bars:
+def outcome_bars(stage: str, counts: Mapping[str, int]) -> Bars:
     total, rows = sum(counts.values()), []
     for outcome, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
         is_loss = outcome.startswith(("dropped", "rejected", "unmatched"))

@@ -10,9 +10,9 @@ import shapely
 from .figures import HIDDEN, FloorPlan, FloorPlans, Outline
 from .names import ShopNames
 
-_SHADE_COUNT = 5
-_LONG_SIDE = 500.0
-_MOST_PLANS = 24
+SHADE_COUNT = 5
+LONG_SIDE = 500.0
+MOST_PLANS = 24
 _MARKED_SHOPS = 3
 
 
@@ -26,7 +26,7 @@ def floor_plans(
     if rows.empty:
         return None
     shown = rows["shop_id"].map(counts).dropna()
-    shares = np.arange(_SHADE_COUNT) / _SHADE_COUNT
+    shares = np.arange(SHADE_COUNT) / SHADE_COUNT
     lows = np.unique(np.quantile(shown, shares, method="lower")) if len(shown) else np.empty(0)
     labels = [f"{low:,.0f}+" for low in lows]
 
@@ -34,14 +34,14 @@ def floor_plans(
     for mall_id, mall in rows.groupby(rows["mall_id"].fillna("")):
         bounds = shapely.total_bounds(mall["outline"].to_numpy())
         for floor, on_floor in mall.groupby("floor", dropna=False):
-            title = f"{mall_id}: " * has_malls + _floor_name(floor)
+            title = f"{mall_id}: " * has_malls + floor_name(floor)
             plans.append((title, on_floor, bounds))
-    note = f"The first {_MOST_PLANS} of {len(plans)} floors." if len(plans) > _MOST_PLANS else ""
-    drawn = [_draw(*plan, counts, lows, names) for plan in plans[:_MOST_PLANS]]
+    note = f"The first {MOST_PLANS} of {len(plans)} floors." if len(plans) > MOST_PLANS else ""
+    drawn = [_draw(*plan, counts, lows, names) for plan in plans[:MOST_PLANS]]
     return FloorPlans(f"{noun} by shop", drawn, labels, note)
 
 
-def _floor_name(floor: float) -> str:
+def floor_name(floor: float) -> str:
     if pd.isna(floor):
         return "Plan"
     return f"Floor B{-floor:.0f}" if floor < 0 else f"Floor {floor:.0f}"
@@ -56,7 +56,7 @@ def _draw(
     names: ShopNames,
 ) -> FloorPlan:
     west, south, east, north = bounds
-    scale = _LONG_SIDE / max(east - west, north - south)
+    scale = LONG_SIDE / max(east - west, north - south)
     placed = shapely.transform(
         shops["outline"].to_numpy(), lambda points: (points - (west, north)) * (scale, -scale)
     )
@@ -64,10 +64,10 @@ def _draw(
     for shop_id, shape in zip(shops["shop_id"], shapely.simplify(placed, 0.2), strict=True):
         count = counts.get(shop_id)
         if count is None:
-            outlines.append(Outline(_path(shape), None, f"{names[shop_id]}: {HIDDEN} visitors"))
+            outlines.append(Outline(svg_path(shape), None, f"{names[shop_id]}: {HIDDEN} visitors"))
             continue
         caption = f"{names[shop_id]}: {count:,}"
-        outlines.append(Outline(_path(shape), int((shade_lows <= count).sum()) - 1, caption))
+        outlines.append(Outline(svg_path(shape), int((shade_lows <= count).sum()) - 1, caption))
         markers[shop_id] = caption, shape
     busiest = []
     for shop_id in sorted(markers, key=lambda shop_id: -counts[shop_id])[:_MARKED_SHOPS]:
@@ -78,7 +78,7 @@ def _draw(
     return FloorPlan(title, outlines, busiest, width, height)
 
 
-def _path(shape: shapely.Geometry) -> str:
+def svg_path(shape: shapely.Geometry) -> str:
     rings = shapely.get_rings(shapely.get_parts(shapely.get_parts(shape)))
     return "".join(
         "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z" for ring in rings
