@@ -75,12 +75,18 @@ def run(run: Run) -> None:
     run.notes.append(describe_public_units(valid_on(run.plan.drawn, days[-1])))
 
 
-def window_calibration(run: Run) -> Calibration:
-    """What a model is to assume of the points that it is asked about."""
+def window_calibrations(run: Run) -> dict[date, Calibration]:
+    """Oldest first. A site without points has none."""
     if run.source_table != "points":
-        return Calibration()
-    newest = (run.published("stays")[day] for day in run.window.days[-_CALIBRATION_DAYS:])
-    return Calibration.typical([Calibration(**stays.details["calibration"]) for stays in newest])
+        return {}
+    stays = run.published("stays")
+    return {day: Calibration(**stays[day].details["calibration"]) for day in run.window.days}
+
+
+def recent_calibration(run: Run) -> Calibration:
+    """What a model is to assume of a day that it hasn't seen."""
+    days = list(window_calibrations(run).values())[-_CALIBRATION_DAYS:]
+    return Calibration.typical(days) if days else Calibration()
 
 
 def method_advice(settings: Settings) -> str:

@@ -21,7 +21,7 @@ from .fingerprint import digest_table, fingerprint
 from .model_package import log_model
 from .registry import Registry
 from .run import Run
-from .stays import window_calibration
+from .stays import recent_calibration
 from .training_report import row_counts, write_report
 
 # The other sections may hold paths, addresses or secrets.
@@ -136,7 +136,7 @@ def _metrics(run: Run, evaluation: Evaluation, verdict: Verdict) -> list[Metric]
     for stage, counts in row_counts(run).items():
         values |= {f"rows/{stage}/{rule}": count for rule, count in counts.items()}
     if run.source_table == "points":
-        values |= {f"positioning/{name}": value for name, value in window_calibration(run)}
+        values |= {f"positioning/{name}": value for name, value in recent_calibration(run)}
     values["promotion/promoted"] = verdict.promoted
     for rival, comparison in (
         ("baseline", verdict.against_baseline),

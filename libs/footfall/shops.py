@@ -20,12 +20,11 @@ def valid_on(shops: pa.Table, day: date) -> pa.Table:
     return shops.filter((first_day <= day_number) & (day_number <= last_day))
 
 
-def plan_periods(shops: pa.Table, day_numbers: NDArray[np.integer]) -> NDArray[np.intp]:
-    """A number for each day. Days with the same number have the same rows of SHOPS."""
+def plan_period(shops: pa.Table, day: date) -> int:
+    """How many rows of SHOPS have begun or ended by `day`. Equal counts mean the same plan."""
     first_day, last_day = _periods(shops)
-    return np.searchsorted(
-        np.union1d(first_day, last_day.astype(np.int64) + 1), day_numbers, "right"
-    )
+    day_number = (day - EPOCH).days
+    return int((first_day <= day_number).sum() + (last_day < day_number).sum())
 
 
 def open_mask(

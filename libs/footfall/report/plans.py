@@ -22,7 +22,11 @@ def floor_plans(
     """`counts` holds only the shops that may be shown. None where no shop has an outline."""
     rows = shops.select(["shop_id", "mall_id", "floor", "geometry"]).to_pandas()
     rows["outline"] = shapely.from_wkb(rows["geometry"].to_numpy())
-    rows = rows[shapely.area(rows["outline"].to_numpy()) > 0].sort_values(["shop_id", "geometry"])
+    rows["area"] = shapely.area(rows["outline"].to_numpy())
+    # The largest are drawn first, so that a floor's outline doesn't hide its shops.
+    rows = rows[rows["area"] > 0].sort_values(
+        ["area", "shop_id", "geometry"], ascending=[False, True, True]
+    )
     if rows.empty:
         return None
     shown = rows["shop_id"].map(counts).dropna()

@@ -47,4 +47,5 @@ class NextShopService(Service):
         if not self.plan.shops.num_rows:
             raise FootfallError("This model has no floor plan, so it takes visits only.")
         points = self.plan.points_in_metres(points)
-        return self.finder.find_visits(points, self.site.calibration, for_prediction=True)
+        calibrations = self.site.calibration, self.site.calibration_of_days
+        return self.finder.find_visits(points, *calibrations, for_prediction=True)

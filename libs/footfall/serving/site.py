@@ -1,5 +1,7 @@
 """The part of a site's settings that travels with its models."""
 
+from datetime import date
+
 from ..hours import Hours
 from ..reading.settings import ReadingSettings
 from ..section import Section
@@ -16,6 +18,8 @@ class SiteRules(Section):
     stays: StaySettings
     matching: MatchingSettings
     calibration: Calibration
-    """Of the days trained on, so that an answer depends on its own trip alone."""
+    """Of the last days trained on, so that an answer depends on its own trip alone."""
+    calibration_of_days: dict[date, Calibration]
+    """A day that was trained on is decoded as it was then."""
     origin: tuple[float, float] | None
     """The longitude and latitude from which metres are measured, where points come in degrees."""

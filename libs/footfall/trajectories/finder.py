@@ -1,13 +1,16 @@
 """From points to visits by either method, each day on its plan, in training and in serving."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from ..clock import SiteClock, date_of, microseconds
-from ..shops import plan_periods, valid_on
+from ..shops import plan_period, valid_on
 from ..tables import VISITS
 from .calibration import Calibration
 from .cells import Cells, cell_side_m, split_into_cells
@@ -38,7 +41,7 @@ class VisitFinder:
 
     def shops_on(self, day: date) -> pa.Table:
         """The `shop_areas` of that day."""
-        period = self._period(day)
+        period = plan_period(self.units, day)
         if period not in self._shops:
             point_radius_m = _REACH_M if self.visits.method == "plan" else 0
             self._shops[period] = shop_areas(valid_on(self.units, day), point_radius_m)
@@ -53,7 +56,7 @@ class VisitFinder:
         if calibration.error_m < least_error_m:
             calibration = calibration.model_copy(update={"error_m": least_error_m})
         shops = self.shops_on(day)
-        key = self._period(day), cell_side_m(shops, calibration.error_m)
+        key = plan_period(self.units, day), cell_side_m(shops, calibration.error_m)
         if key not in self._cells:
             self._cells[key] = split_into_cells(shops, key[1])
         limits = self.visits.max_silence_s, self.cleaning.max_speed_m_per_s
@@ -67,24 +70,30 @@ class VisitFinder:
         return match_shops(stays, self.shops_on(day), reach_m, self.matching.merge_gap_s)
 
     def find_visits(
-        self, points: pa.Table, calibration: Calibration, *, for_prediction: bool = False
+        self,
+        points: pa.Table,
+        calibration: Calibration,
+        of_days: Mapping[date, Calibration] | None = None,
+        *,
+        for_prediction: bool = False,
     ) -> pa.Table:
-        """VISITS from POINTS of any days."""
-        days = self.clock.day_numbers(microseconds(points["time"]))
-        periods = plan_periods(self.units, days)
+        """VISITS from POINTS of any days. `calibration` is for those without their own."""
+        day_of_row = self.clock.day_numbers(microseconds(points["time"]))
+        alike: dict[tuple[int, Calibration], list[int]] = defaultdict(list)
+        for number in np.sort(pd.unique(day_of_row)):
+            day = date_of(number)
+            alike[plan_period(self.units, day), (of_days or {}).get(day, calibration)].append(
+                number
+            )
         found = [VISITS.empty_table()]
-        for period in np.flatnonzero(np.bincount(periods)):
-            rows = periods == period
-            day = date_of(days[rows.argmax()])
+        for (_, of_day), numbers in alike.items():
+            day = date_of(numbers[0])
             detection = detect_stays(
-                points if rows.all() else points.filter(rows),
+                points if len(alike) == 1 else points.filter(np.isin(day_of_row, numbers)),
                 self.clock,
                 self.cleaning,
-                self.detector(day, calibration),
+                self.detector(day, of_day),
                 for_prediction=for_prediction,
             )
             found.append(self.match(detection.stays, day)[0])
         return pa.concat_tables(found)
-
-    def _period(self, day: date) -> int:
-        return int(plan_periods(self.units, np.array([day], "datetime64[D]").astype(np.int64))[0])
