@@ -36,7 +36,7 @@ from footfall_jobs.run import Run
 from footfall_jobs.runner import run_target
 
 UNTUNED_SEEDS = (101, 102, 103)
-CROWD = Crowd(shoppers=1000, strollers=500, passers_by=10_000, staff=3, fixed_devices=2)
+CROWD = Crowd(shoppers=1000, strollers=500, passers_by=80_000, staff=3, fixed_devices=2)
 LONG_S, BRIEF_S = 420, 90
 MINIMUM_LENGTHS_S = (0, 5, 10, 20, 30, 60, 90, 120, 180, 240, 300, 420)
 EXAMPLE = Path(__file__).parents[1] / "examples" / "mobilitynet.toml"

@@ -18,6 +18,8 @@ from footfall_jobs.cli import main
 from footfall_jobs.run import Run
 from support.sites import Site, visits_of
 
+pytestmark = pytest.mark.slow
+
 MALL = build_mall("tiny", 41)
 SCRIPT = "<script>alert(1)</script>"
 
@@ -108,6 +110,16 @@ def test_check_fails_where_a_run_would_find_no_visit(site, settings, cause):
     status, output, page = check(site)
     assert (status, cause in output, cause in page) == (1, True, True)
     assert "reads correctly" not in output
+
+
+def test_check_fails_where_the_plan_is_of_other_days(site):
+    site.deliver(
+        pd.read_csv(site.folder / "shops.csv").assign(valid_from="2030-01-01"), "shops.csv"
+    )
+    status, output, _ = check(site)
+    assert (status, "no unit of the plan is a shop on the days" in output) == (1, True)
+    site.run("visits")
+    assert site.table().empty
 
 
 def test_check_fails_where_no_trip_has_a_second_shop(tmp_path):

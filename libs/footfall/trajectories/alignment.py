@@ -142,7 +142,7 @@ def _search(sample: _Sample) -> Transform | None:
     if sample.track.max() + 1 < 2 * _LEAST_TRACKS:
         return None
     best = _best_transform(sample.take(sample.track % 2 == 0))
-    if (best.scale, best.mirror) == (1, None) and np.hypot(*best.offset_m) < _LEAST_SHIFT_M:
+    if (best.scale, best.mirror) == (1, None) and not _is_shifted(best):
         return None
     judges = sample.take(sample.track % 2 == 1)
     new, old = judges.fit(best), judges.fit(Transform())
@@ -167,13 +167,17 @@ def _best_transform(sample: _Sample) -> Transform:
     found = [_best_shift(few, start) for start in _starts(sample)]
     scores = np.array([sample.fit(transform).score for transform in found])
     # A plan may be nearly symmetric, and then the simplest correction is the likeliest.
-    best = found[np.argmax(scores >= 0.95 * scores.max())]
+    best = min(itertools.compress(found, scores >= 0.95 * scores.max()), key=_is_shifted)
     if best.scale in _USUAL_SCALES:
         return best
     middle_m = best.apply(few.pairs[:, 0]).mean(axis=0)
     stretches = (Transform.of(np.full(2, by), middle_m * (1 - by)) for by in _STRETCHES)
     found = [_best_shift(few, best.then(stretch)) for stretch in stretches]
     return max(found, key=lambda transform: sample.fit(transform).score)
+
+
+def _is_shifted(transform: Transform) -> bool:
+    return bool(np.hypot(*transform.offset_m) >= _LEAST_SHIFT_M)
 
 
 def _starts(sample: _Sample) -> list[Transform]:

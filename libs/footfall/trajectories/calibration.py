@@ -55,9 +55,11 @@ def calibrate(tracks: Tracks, flicker_count: int) -> Calibration:
     earlier, later = pairs_apart(tracks, 0)
     if not len(earlier):
         return Calibration()
+    # A track's first and last fix have nothing around them to differ from.
+    inner_count = np.maximum(np.diff(tracks.offsets) - 2, 0).sum()
     measured = {
         "interval_s": np.median(time_us[later] - time_us[earlier]) / SECOND_US,
-        "floor_flicker_share": flicker_count / (flicker_count + len(time_us)),
+        "floor_flicker_share": flicker_count / max(flicker_count + inner_count, 1),
     }
     errors_m = [error_m for lag_s in _LAGS_S if (error_m := _error_m(tracks, lag_s)) is not None]
     # A feed that is smoothed hides its error from near fixes. Far ones take browsing for error.

@@ -82,9 +82,8 @@ class VisitFinder:
         alike: dict[tuple[int, Calibration], list[int]] = defaultdict(list)
         for number in np.sort(pd.unique(day_of_row)):
             day = date_of(number)
-            alike[plan_period(self.units, day), (of_days or {}).get(day, calibration)].append(
-                number
-            )
+            of_day = (of_days or {}).get(day, calibration)
+            alike[plan_period(self.units, day), of_day].append(number)
         found = [VISITS.empty_table()]
         for (_, of_day), numbers in alike.items():
             day = date_of(numbers[0])

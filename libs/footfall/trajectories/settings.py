@@ -10,7 +10,7 @@ from ..section import Section
 class CleaningSettings(Section):
     min_points: int | None = Field(None, ge=1)
     """A track with fewer distinct times than this is dropped, though not at prediction. Unset, it
-    is 2 to 10 by the measured interval, or 50 for the `"stays"` method."""
+    is 3 to 10 by the measured interval, or 50 for the `"stays"` method."""
     max_points: int = Field(10_000_000, ge=1)
     """A track with more points than this stops the run: over 100 a second, all day."""
     max_speed_m_per_s: float = Field(3.0, gt=0)

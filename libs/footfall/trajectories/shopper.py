@@ -21,6 +21,8 @@ WALKING = -1
 _IN_UNIT_S, _AT_SPOT_S = (200.0, 900.0), (1800.0, 60.0)
 # The mean time that a walk goes on, and its least chance of spanning a step, however long.
 _WALK_S, _LEAST_WALKING_CHANCE = 110.0, 0.15
+# Most tracks are passers-by, and the others too are first heard on their way in.
+_FIRST_WALKING_CHANCE = 0.85
 _FLOOR_CHANGE_S = 60.0
 # A longer time between steps is no further evidence of having left, since still phones sleep.
 _LONGEST_TELLING_S = 180.0
@@ -84,6 +86,7 @@ def step_chances(
         chances["keeps_unit"][:, in_shop] = np.exp(-telling_s / _IN_UNIT_S[in_shop])
         chances["keeps_spot"][:, in_shop] = np.exp(-telling_s / _AT_SPOT_S[in_shop])
     chances["keeps_walking"] = np.maximum(np.exp(-telling_s / _WALK_S), _LEAST_WALKING_CHANCE)
+    chances["keeps_walking"][steps.is_first] = _FIRST_WALKING_CHANCE
     chances["walker_weight"] = np.where(is_after_silence, _SILENT_WALK_CHANCE, 1)
     chances["mover_weight"] = np.where(changes_floor, np.minimum(telling_s / _FLOOR_CHANGE_S, 1), 1)
     return chances

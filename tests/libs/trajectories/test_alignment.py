@@ -16,20 +16,20 @@ from footfall.trajectories.alignment import describe_misfit
 from footfall.trajectories.detection import measure_tracks
 from footfall.trajectories.settings import CleaningSettings
 from footfall.trajectories.units import shop_areas
-from support.points import UTC_CLOCK, join, plan, stand
+from support.points import UTC_CLOCK, join, plan, points, stand
 
 MALL = build_mall("small", 31)
 UNITS = shops_table(MALL)
 POINTS = simulate_day(MALL, date(2018, 1, 3), Crowd(150), 31, SYSTEMS["ble"]).points
 
 
-def moved(points, transform):
-    return Plan(UNITS, None, transforms=Transforms(points=transform)).points_in_metres(points)
+def moved(table, transform):
+    return Plan(UNITS, None, transforms=Transforms(points=transform)).points_in_metres(table)
 
 
-def misfit(points, units=UNITS, transforms=None, clock=CLOCK):
+def misfit(table, units=UNITS, transforms=None, clock=CLOCK):
     site = Plan(units, None, transforms=transforms or Transforms())
-    tracks, _ = measure_tracks(site.points_in_metres(points), clock, CleaningSettings())
+    tracks, _ = measure_tracks(site.points_in_metres(table), clock, CleaningSettings())
     return describe_misfit(tracks, shop_areas(units), site)
 
 
@@ -38,6 +38,7 @@ def advised(message):
     return Transforms(**tomllib.loads("\n".join(lines)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "word"),
     [
@@ -69,6 +70,16 @@ def test_the_advice_includes_what_is_set_already():
 @pytest.mark.parametrize("shown", [slice(None), slice(0, 3), slice(0, 30), slice(0, None, 4)])
 def test_points_that_fit_are_left_alone_even_if_the_plan_shows_few_shops(shown):
     assert misfit(POINTS, UNITS.take(np.arange(len(UNITS))[shown])) == ""
+
+
+def test_on_a_symmetric_plan_a_plain_mirror_is_preferred_to_a_shift():
+    corners = [(x, y) for x in (0, 12, 24) for y in (0, 20)]
+    units = plan(*((f"s{x}-{y}", 1, shapely.box(x, y, x + 12, y + 12)) for x, y in corners))
+    random, tracks = np.random.default_rng(0), []
+    for number, corner in enumerate(corners * 10):
+        x, y = (corner + random.uniform(0.5, 11.5, (60, 2))).T
+        tracks.append(points(20 * np.arange(60), x, -y, user=f"u{number}"))
+    assert advised(misfit(join(*tracks), units, clock=UTC_CLOCK)).points == Transform(mirror="y")
 
 
 def test_a_few_visitors_prove_a_mirror_but_no_shift():

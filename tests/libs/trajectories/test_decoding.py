@@ -156,6 +156,17 @@ def test_no_points_no_usable_track_or_no_shop():
     assert visits(stand(0, 900, **IN_A), plan(("corridor", 1, box(0, 0, 10, 12)))) == []
 
 
+def test_a_day_before_the_plan_begins_has_no_visits():
+    units = plan(UNITS[0], valid_from={"a": date(2030, 1, 1)})
+    assert visits(stand(0, 900, **IN_A), units) == []
+
+
+def test_a_day_with_a_calibration_of_its_own_is_decoded_with_it():
+    track = join(stand(0, 360, 180, **IN_A), stand(86_400, 86_760, 180, **IN_A))
+    found = finder_of(MALL).find_visits(track, PRECISE, {DAY: Calibration(interval_s=180)})
+    assert spans(found) == [(0, 360)]
+
+
 def test_visits_depend_on_their_own_track_alone_in_any_order():
     mall = build_mall("tiny", 3)
     table = simulate_day(mall, DAY, Crowd(30, 20, 500, 1, 1), 3).points
@@ -182,7 +193,7 @@ def test_visits_depend_on_their_own_track_alone_in_any_order():
 )
 def test_simulated_visits_are_found_on_every_system_with_no_settings(name, shoppers, least_f1):
     mall, system = build_mall("small", seed=21), SYSTEMS[name]
-    table, truth = simulate_day(mall, DAY, Crowd(shoppers, 30, 1000, 1, 1), 21, system)
+    table, truth = simulate_day(mall, DAY, Crowd(shoppers, 30, 80 * shoppers, 1, 1), 21, system)
     calibration = measured(table, CLOCK)
     found = finder_of(shops_table(mall), CLOCK).find_visits(table, calibration)
 
