@@ -11,7 +11,7 @@ from footfall.errors import FootfallError
 from footfall.next_shop.sequences import MIN_TRIPS
 from footfall.reading.conform import describe_rejects
 from footfall.reading.files import require_files
-from footfall.reading.plan_fit import require_polygons
+from footfall.reading.plan_fit import check_scale, require_polygons
 from footfall.reading.reader import naming
 from footfall.report.setup import Trial, render_setup
 from footfall.settings import Settings
@@ -22,7 +22,7 @@ from footfall.trajectories.units import describe_public_units, public_reasons
 from footfall.trajectories.whereabouts import seconds_by_place
 
 from .console import console, counted
-from .daily import add_up
+from .daily import add_up, without_visitors
 from .run import Run
 from .sample import read_sample
 from .stays import describe_cleaning, method_advice
@@ -86,15 +86,15 @@ def _try_points(run: Run, points: pa.Table) -> tuple[Trial, str]:
     day_of_row = run.clock.day_numbers(microseconds(points["time"]))
     days = sorted(dict(Counter(day_of_row.tolist()).most_common(_MOST_DAYS)))
     by_day = {date_of(day): points.filter(day_of_row == day) for day in days}
+    with naming("input.shops"):
+        require_polygons(run.plan)
     try:
         with naming("input.shops"):
-            require_polygons(run.plan, settings.input)
+            check_scale(run.plan, settings.input)
         with naming("input.points"):
             surveyor.require_on_plan(points)
         problem = ""
     except FootfallError as error:
-        if not run.plan.drawn.num_rows or run.plan.drawn["floor"].null_count:
-            raise
         problem = str(error)
 
     surveys, counts, visits, seconds = {}, [], [], []
@@ -108,8 +108,9 @@ def _try_points(run: Run, points: pa.Table) -> tuple[Trial, str]:
         units = valid_on(run.plan.drawn, day)
         silence_s = settings.visits.max_silence_s
         seconds.append(seconds_by_place(found.tracks, visits[-1], units, silence_s))
+    shown = without_visitors(pa.concat_tables(by_day.values()), run.excluded_user_ids)
     trial = Trial(
-        run.plan.points_in_metres(_without_excluded(run, pa.concat_tables(by_day.values()))),
+        run.plan.points_in_metres(shown),
         units,
         Calibration.typical([survey.calibration for survey in surveys.values()]),
         add_up(counts),
@@ -125,10 +126,7 @@ def _try_points(run: Run, points: pa.Table) -> tuple[Trial, str]:
 
 
 def _describe_trial(trial: Trial, settings: Settings) -> None:
-    total_s = max(sum(trial.seconds_by_place.values()), 1)
-    shares = (
-        f"{s / total_s:.0%} {place}" for place, s in Counter(trial.seconds_by_place).most_common()
-    )
+    shares = (f"{share:.0%} {place}" for place, share in trial.time_shares.items())
     console.print(f"  measured {trial.calibration}")
     console.print(f"  {describe_cleaning(trial.counts)}")
     console.print(f"  {counted(len(trial.visits), 'visit')}; time: {', '.join(shares)}")
@@ -162,12 +160,8 @@ def _try_rows_at_shops(run: Run, rows: pa.Table) -> str:
     if run.source_table == "payments":
         is_varied = pc.count_distinct(rows["shop_id"]).as_py() > 1
         return "" if is_varied else "All payments in the sample are at one shop. Check shop_id."
-    return _try_trips(run.clock.with_trip_ids(_without_excluded(run, rows), "arrived_at"))
-
-
-def _without_excluded(run: Run, rows: pa.Table) -> pa.Table:
-    is_excluded = pc.is_in(rows["user_id"], pa.array(run.excluded_user_ids, pa.string()))
-    return rows.filter(pc.invert(is_excluded))
+    visits = without_visitors(rows, run.excluded_user_ids)
+    return _try_trips(run.clock.with_trip_ids(visits, "arrived_at"))
 
 
 def _try_trips(visits: pa.Table) -> str:

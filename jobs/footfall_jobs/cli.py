@@ -123,7 +123,7 @@ def init(folder: Path, timezone: str) -> None:
 def check(settings: "Settings", page: Path | None) -> None:
     """Try the configuration on a sample, without Spark.
 
-    The exit status is 1 if a run would stop, or would find nothing to learn from.
+    The exit status is 1 if the points don't fit the plan, or there is nothing to learn from.
     """
     from .check import check_site
 

@@ -50,6 +50,10 @@ def in_stated_order(rows: pa.Table, first: list[str]) -> pa.Table:
     return rows.sort_by([(name, "ascending") for name in dict.fromkeys(first + rows.column_names)])
 
 
+def without_visitors(rows: pa.Table, user_ids: list[str]) -> pa.Table:
+    return rows.filter(pc.invert(pc.is_in(rows["user_id"], pa.array(user_ids, pa.string()))))
+
+
 def profile_rows(
     clock: SiteClock, instants: Column, floors: Column | None = None
 ) -> dict[str, dict[str, int]]:

@@ -14,7 +14,7 @@ from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
 from footfall.reading.files import list_files, require_files
 from footfall.reading.kinds import SOURCES, Kind
-from footfall.reading.plan_fit import require_polygons
+from footfall.reading.plan_fit import check_scale, require_polygons
 from footfall.reading.reader import naming, read_slice, slice_file
 from footfall.reading.settings import ReadingSettings
 from footfall.settings import Settings
@@ -102,7 +102,8 @@ def _read_files(run: Run, paths: list[Path]) -> tuple[dict[Path, list[_Ingested]
             slices += slice_file(path, kind, reading)
         except FootfallError as error:
             errors[source_name(path, run.settings)] = str(error)
-    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, Surveyor.of(run))
+    surveyor = Surveyor.of(run) if kind.table == "points" else None
+    task = partial(_ingest_slice, run.lake, kind, reading, run.clock, surveyor)
     results = run.map_tasks(task, slices, f"Reading {kind.table}")
     by_file = defaultdict(list)
     for part, result in zip(slices, results, strict=True):
@@ -149,7 +150,8 @@ def _check_shops(run: Run) -> None:
         log.warning("%s: shops were set aside in the rejects table: %s.", path, reasons)
     if path and run.source_table == "points":
         with naming(path):
-            require_polygons(run.plan, run.settings.input)
+            require_polygons(run.plan)
+            check_scale(run.plan, run.settings.input)
 
 
 def _ingest_slice(
@@ -157,13 +159,13 @@ def _ingest_slice(
     kind: Kind,
     reading: ReadingSettings,
     clock: SiteClock,
-    surveyor: Surveyor,
+    surveyor: Surveyor | None,
     part: Slice,
 ) -> _Ingested:
     result = _Ingested()
     try:
         for number, read in enumerate(read_slice(part, kind, reading, clock)):
-            if kind.table == "points":
+            if surveyor:
                 with naming(part.path):
                     surveyor.require_on_plan(read.rows)
             pieces = list(write_pieces(lake, read, kind, clock))

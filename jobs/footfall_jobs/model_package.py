@@ -22,7 +22,7 @@ from footfall.trajectories.settings import VisitSettings
 
 from .fingerprint import fingerprint
 from .run import Run
-from .stays import recent_calibration, window_calibrations
+from .stays import window_calibrations
 
 _SERVICES = {"next-shop": ("next_shop", "NextShopService"), "locate": ("locate", "LocateService")}
 _NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
@@ -45,7 +45,6 @@ def log_model(run: Run, trained: Path, queries: pa.Table, scratch: Path) -> Mode
             visits=settings.visits if has_floors else VisitSettings(method="stays"),
             stays=settings.stays,
             matching=settings.matching,
-            calibration=recent_calibration(run),
             calibration_of_days=window_calibrations(run),
             origin=(projection.longitude, projection.latitude) if projection else None,
         ),

@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 POINTS_PER_TASK = 2_500_000
 # A long backlog is published as it goes, so that an interruption costs little.
 _DAYS_PER_JOB = 64
-_CALIBRATION_DAYS = 7
 
 
 def run(run: Run) -> None:
@@ -76,17 +75,11 @@ def run(run: Run) -> None:
 
 
 def window_calibrations(run: Run) -> dict[date, Calibration]:
-    """Oldest first. A site without points has none."""
+    """A site without points has none."""
     if run.source_table != "points":
         return {}
     stays = run.published("stays")
     return {day: Calibration(**stays[day].details["calibration"]) for day in run.window.days}
-
-
-def recent_calibration(run: Run) -> Calibration:
-    """What a model is to assume of a day that it hasn't seen."""
-    days = list(window_calibrations(run).values())[-_CALIBRATION_DAYS:]
-    return Calibration.typical(days) if days else Calibration()
 
 
 def method_advice(settings: Settings) -> str:

@@ -16,12 +16,13 @@ from footfall import __version__
 from footfall.evaluation.outcome import Evaluation
 from footfall.evaluation.promotion import Verdict
 from footfall.serving.service import VERSION_FILE_NAME
+from footfall.trajectories.calibration import Calibration
 
 from .fingerprint import digest_table, fingerprint
 from .model_package import log_model
 from .registry import Registry
 from .run import Run
-from .stays import recent_calibration
+from .stays import window_calibrations
 from .training_report import row_counts, write_report
 
 # The other sections may hold paths, addresses or secrets.
@@ -135,8 +136,8 @@ def _metrics(run: Run, evaluation: Evaluation, verdict: Verdict) -> list[Metric]
             values[name.replace(f"/{evaluation.chosen}/", "/registered/", 1)] = value
     for stage, counts in row_counts(run).items():
         values |= {f"rows/{stage}/{rule}": count for rule, count in counts.items()}
-    if run.source_table == "points":
-        values |= {f"positioning/{name}": value for name, value in recent_calibration(run)}
+    if calibrations := window_calibrations(run):
+        values |= {f"positioning/{name}": value for name, value in Calibration.recent(calibrations)}
     values["promotion/promoted"] = verdict.promoted
     for rival, comparison in (
         ("baseline", verdict.against_baseline),

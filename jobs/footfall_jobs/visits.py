@@ -11,7 +11,7 @@ from footfall.tables import VISITS
 from footfall.trajectories.finder import VisitFinder
 
 from .catalog import Piece
-from .daily import Partition, in_stated_order, profile_rows, refresh
+from .daily import Partition, in_stated_order, profile_rows, refresh, without_visitors
 from .fingerprint import digest_table, fingerprint
 from .lake import Lake
 from .pieces import read_deliveries
@@ -54,8 +54,7 @@ def _take(
     day: date,
 ) -> Partition:
     given, resent = read_deliveries(lake, "visits", deliveries[day], VISITS)
-    is_excluded = pc.is_in(given["user_id"], pa.array(excluded_user_ids, pa.string()))
-    visits = clock.with_trip_ids(given.filter(pc.invert(is_excluded)), "arrived_at")
+    visits = clock.with_trip_ids(without_visitors(given, excluded_user_ids), "arrived_at")
     floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
     counts = {
         "kept": visits.num_rows,

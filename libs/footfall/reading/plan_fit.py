@@ -21,13 +21,17 @@ class OffPlanError(FootfallError):
     """Whole tracks may show how the points are to be moved."""
 
 
-def require_polygons(plan: Plan, settings: ReadingSettings) -> None:
+def require_polygons(plan: Plan) -> None:
     drawn = plan.drawn
     if not drawn.num_rows:
         raise FootfallError("no shop has a geometry, so points can't be matched to shops")
     if count := drawn["floor"].null_count:
         raise FootfallError(f"{count} shops have a geometry but no floor")
-    bounds = shapely.bounds(shapely.from_wkb(drawn["geometry"].to_numpy()))
+
+
+def check_scale(plan: Plan, settings: ReadingSettings) -> None:
+    """Refuses a plan whose shops are too wide to be in metres."""
+    bounds = shapely.bounds(shapely.from_wkb(plan.drawn["geometry"].to_numpy()))
     width_m = np.median((bounds[:, 2:] - bounds[:, :2]).max(axis=1))
     if width_m > _WIDEST_USUAL_SHOP_M and settings.coordinates is None:
         unit = "millimetres" if width_m > 10 * _WIDEST_USUAL_SHOP_M else "centimetres"

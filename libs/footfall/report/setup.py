@@ -34,6 +34,12 @@ class Trial:
     visits: pa.Table
     seconds_by_place: Mapping[str, float]
 
+    @property
+    def time_shares(self) -> dict[str, float]:
+        """By place, the largest first."""
+        seconds = Counter(self.seconds_by_place)
+        return {place: s / max(seconds.total(), 1) for place, s in seconds.most_common()}
+
 
 def render_setup(site: str, problems: Sequence[str], trial: Trial | None) -> str:
     if trial is None:
@@ -67,7 +73,7 @@ def _chapters(trial: Trial) -> list[Chapter]:
     shop_ids, visits = trial.units["shop_id"].to_pylist(), trial.visits.to_pandas()
     is_shop = np.array([reason is None for reason in reasons], np.bool_)
     places: list[Figure] = [
-        _time_shares(trial.seconds_by_place),
+        _time_shares(trial.time_shares),
         outcome_bars("cleaning", trial.counts),
     ]
     if len(trial.units):
@@ -100,12 +106,8 @@ def _chapters(trial: Trial) -> list[Chapter]:
     ]
 
 
-def _time_shares(seconds_by_place: Mapping[str, float]) -> Bars:
-    total_s = max(sum(seconds_by_place.values()), 1)
-    rows = [
-        Bar(place.capitalize(), seconds, (f"{seconds / total_s:.0%}",))
-        for place, seconds in Counter(seconds_by_place).most_common()
-    ]
+def _time_shares(shares: Mapping[str, float]) -> Bars:
+    rows = [Bar(place.capitalize(), share, (f"{share:.0%}",)) for place, share in shares.items()]
     note = (
         "Of the tracks that cleaning kept. Off the plan is well outside a floor's outermost units."
     )

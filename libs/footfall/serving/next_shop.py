@@ -12,6 +12,7 @@ from ..next_shop.model import REQUIREMENTS, NextShopModel
 from ..reading import kinds
 from ..reading.plan import Plan, Projection
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
+from ..trajectories.calibration import Calibration
 from ..trajectories.finder import VisitFinder
 from .service import Service
 
@@ -27,6 +28,7 @@ class NextShopService(Service):
         site, units = self.site, pq.read_table(folder / "shops.parquet")
         projection = Projection(*site.origin) if site.origin else None
         self.plan = Plan(units, projection, transforms=site.reading.transform)
+        self.calibration = Calibration.recent(site.calibration_of_days)
         self.finder = VisitFinder(
             units, self.clock, site.cleaning, site.visits, site.stays, site.matching
         )
@@ -47,5 +49,5 @@ class NextShopService(Service):
         if not self.plan.shops.num_rows:
             raise FootfallError("This model has no floor plan, so it takes visits only.")
         points = self.plan.points_in_metres(points)
-        calibrations = self.site.calibration, self.site.calibration_of_days
+        calibrations = self.calibration, self.site.calibration_of_days
         return self.finder.find_visits(points, *calibrations, for_prediction=True)

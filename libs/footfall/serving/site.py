@@ -17,9 +17,7 @@ class SiteRules(Section):
     visits: VisitSettings
     stays: StaySettings
     matching: MatchingSettings
-    calibration: Calibration
-    """Of the last days trained on, so that an answer depends on its own trip alone."""
     calibration_of_days: dict[date, Calibration]
-    """A day that was trained on is decoded as it was then."""
+    """Of the days trained on, so that an answer depends on its own trip alone."""
     origin: tuple[float, float] | None
     """The longitude and latitude from which metres are measured, where points come in degrees."""

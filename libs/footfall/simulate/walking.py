@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import offsets_of, spans
+from ..arrays import offsets_of, positions_in_runs
 from .itineraries import BENCH, BROWSING, WINDOW, Stops
 from .mall import Mall
 
@@ -74,7 +74,7 @@ def walk(mall: Mall, stops: Stops, random: np.random.Generator) -> Paths:
     x_m[approach], y_m[approach] = approach_x_m, approach_y_m
     way_floor[approach[:_ESCALATOR_TOP]] = from_floor
     stop = np.arange(len(sizes)).repeat(spot_counts)
-    spot = first[stop] + _DOOR_IN + 1 + 2 * spans(np.zeros_like(first), spot_counts)
+    spot = first[stop] + _DOOR_IN + 1 + 2 * positions_in_runs(stop)
     inside = every.is_visit[stop]
     shop = every.shop[stop[inside]]
     for way_m, centre_m, size_m in ((x_m, mall.x_m, mall.width_m), (y_m, mall.y_m, mall.depth_m)):

@@ -1,11 +1,12 @@
 """Measures a positioning system from its own points, with no ground truth."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import date
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import spans
+from ..arrays import positions_in_runs
 from ..clock import SECOND_US
 from ..section import Section
 from .tracks import Tracks
@@ -19,6 +20,7 @@ _LAGS_S = (15, 45, 120)
 _SMOOTHED_GROWTHS = (1.25, 2.3)
 _MOST_PAIRS_PER_TRACK = 500
 _LEAST_PAIRS = 20
+_RECENT_DAYS = 7
 _LEAST_TRACK_POINTS = 8
 _ERRORS_M = (0.05, 30.0)
 # Squared distances up to this many times their mean count as those of a phone that kept still.
@@ -41,6 +43,12 @@ class Calibration(Section):
         return cls(
             **{name: np.median([getattr(day, name) for day in days]) for name in cls.model_fields}
         )
+
+    @classmethod
+    def recent(cls, of_days: Mapping[date, "Calibration"]) -> "Calibration":
+        """What to assume of a day that wasn't measured."""
+        days = sorted(of_days)[-_RECENT_DAYS:]
+        return cls.typical([of_days[day] for day in days]) if days else cls()
 
     def __str__(self) -> str:
         return (
@@ -83,8 +91,7 @@ def pairs_apart(tracks: Tracks, lag_s: float) -> tuple[NDArray[np.int64], NDArra
     least = min(_LEAST_TRACK_POINTS, lengths.max(initial=0))
     counts = np.minimum(lengths, _MOST_PAIRS_PER_TRACK) * (lengths >= least)
     track = np.arange(len(lengths)).repeat(counts)
-    position = spans(np.zeros_like(counts), counts)
-    earlier = tracks.offsets[track] + position * lengths[track] // counts[track]
+    earlier = tracks.offsets[track] + positions_in_runs(track) * lengths[track] // counts[track]
     # Steps backwards in time count as none, so this rises through all the tracks.
     axis_us = np.diff(time_us, prepend=time_us[:1]).clip(0, 3600 * SECOND_US).cumsum()
     later = np.searchsorted(axis_us, axis_us[earlier] + max(round(lag_s * SECOND_US), 1))

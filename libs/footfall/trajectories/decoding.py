@@ -64,8 +64,7 @@ class Decoder:
         )
         floor, shop = steps.floor[first], unit[first] - self.cells.first_shop
         in_shop = shop >= 0
-        shops = self.shops.take(shop[in_shop])
-        floor[in_shop] = shops["floor"].to_numpy()
+        floor[in_shop] = self.shops["floor"].to_numpy()[shop[in_shop]]
         x[in_shop], y[in_shop] = self._inside(shop[in_shop], x[in_shop], y[in_shop])
         point_count = (row_end - first_row).astype(np.int32)
         return Stays(first_row, began_us[first], ended_us[last], x, y, floor, point_count)

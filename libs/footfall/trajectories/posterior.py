@@ -52,10 +52,7 @@ _LAYER = np.dtype(
         ("first_spot", "i8"),
         ("first_state", "i8"),
         ("walking", "f8"),
-        (
-            "walked",
-            "f8",
-        ),  # of those between units since the step before, the share that was walking
+        ("walked", "f8"),  # of those between units since the last step, the share that walked
         ("left", "f8"),  # and the forward probability of the others
     ]
 )

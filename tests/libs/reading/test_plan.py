@@ -12,7 +12,7 @@ import shapely
 
 from footfall.errors import FootfallError
 from footfall.reading.plan import read_plan
-from footfall.reading.plan_fit import check_fit, require_polygons
+from footfall.reading.plan_fit import check_fit, check_scale
 from footfall.reading.settings import ReadingSettings
 
 SQUARES = [shapely.box(0, 0, 6, 6), shapely.box(10, 0, 16, 6)]
@@ -142,6 +142,6 @@ def test_the_public_plan_in_degrees(public_data):
 def test_a_plan_in_millimetres_is_refused_until_it_is_scaled(tmp_path):
     shapes = shapely.transform(SQUARES, lambda corners: 1000 * corners)
     with pytest.raises(FootfallError, match=r"millimetres.*transform\.shops = { scale = 0.001 }"):
-        require_polygons(geojson(tmp_path, shapes), ReadingSettings())
+        check_scale(geojson(tmp_path, shapes), ReadingSettings())
     plan = geojson(tmp_path, shapes, transform={"shops": {"scale": 0.001, "mirror": "y"}})
     assert (areas(plan), plan.shops["y"].to_pylist()) == ([36, 36], [-3, -3])
