@@ -42,30 +42,38 @@ MINIMUM_LENGTHS_S = (0, 5, 10, 20, 30, 60, 90, 120, 180, 240, 300, 420)
 EXAMPLE = Path(__file__).parents[1] / "examples" / "mobilitynet.toml"
 
 
-def simulated_scores(name: str, layout: Layout, seed: int) -> dict[str, float]:
+def simulated_scores(name: str, layout: Layout, seed: int) -> pd.DataFrame:
+    """A row for each method."""
     mall = build_mall("paper", seed, layout)
     points, truth = simulate_day(mall, LAST_DAY, CROWD, seed, SYSTEMS[name])
     how = CleaningSettings(), VisitSettings(), StaySettings(), MatchingSettings()
     finder = VisitFinder(shops_table(mall), CLOCK, *how)
     calibration = measure_tracks(points, CLOCK, finder.cleaning)[1]
-    visits = finder.find_visits(points, calibration)
+    anchor_ids = np.compress(mall.is_anchor, mall.shop_ids)
 
-    def f1(found: pa.Table) -> float:
-        return score_recovery(found, truth, LONG_S).f1
+    def f1(visits: pa.Table) -> float:
+        return score_recovery(visits, truth, LONG_S).f1
 
-    true, found = recovery_of_each(visits, truth), visits.to_pandas()
-    true_s, found_s = _lengths_s(true), _lengths_s(found)
-    in_anchor = true["shop_id"].isin(np.compress(mall.is_anchor, mall.shop_ids))
-    dwell = found_s.groupby(found["shop_id"]).sum() / true_s.groupby(true["shop_id"]).sum()
-    return {
-        "plan F1": f1(visits),
-        **{method: f1(found) for method, found in paper_visits(finder, points, calibration)},
-        "point in polygon": max(map(f1, point_in_polygon(finder, points))),
-        "anchor recall": true["is_recovered"][in_anchor & (true_s >= LONG_S)].mean(),
-        "recall from 90 s": true["is_recovered"][true_s >= BRIEF_S].mean(),
-        "dwell error": (dwell.fillna(0) - 1).abs().median(),
-        "measured error": calibration.error_m,
+    def scores(visits: pa.Table) -> dict[str, float]:
+        true, found = recovery_of_each(visits, truth), visits.to_pandas()
+        true_s, found_s = _lengths_s(true), _lengths_s(found)
+        in_anchor = true["shop_id"].isin(anchor_ids)
+        dwell = found_s.groupby(found["shop_id"]).sum() / true_s.groupby(true["shop_id"]).sum()
+        return {
+            "F1": f1(visits),
+            "anchor recall": true["is_recovered"][in_anchor & (true_s >= LONG_S)].mean(),
+            "recall from 90 s": true["is_recovered"][true_s >= BRIEF_S].mean(),
+            "dwell error": (dwell.fillna(0) - 1).abs().median(),
+        }
+
+    methods = {
+        "plan": finder.find_visits(points, calibration),
+        **dict(paper_visits(finder, points, calibration)),
+        "point in polygon": max(point_in_polygon(finder, points), key=f1),
     }
+    table = pd.DataFrame({method: scores(visits) for method, visits in methods.items()}).T
+    table.loc["plan", "measured error"] = calibration.error_m
+    return table
 
 
 def paper_visits(
@@ -137,7 +145,7 @@ def mobilitynet_scores(data: Path) -> dict[str, float]:
 
     calibration = measure_tracks(points, run.clock, run.settings.cleaning)[1]
     return {
-        "plan F1": f1(visits),
+        "plan": f1(visits),
         **{name: f1(found) for name, found in paper_visits(run.finder, points, calibration)},
         "point in polygon": max(map(f1, point_in_polygon(run.finder, points))),
     }
@@ -148,11 +156,12 @@ def main(data: str = "../shared/data") -> None:
     cases += [(f"{name}, arcade", name, ARCADE) for name in ("ble", "cloud-wifi")]
     table = {}
     for label, name, layout in cases:
-        scores = pd.DataFrame([simulated_scores(name, layout, seed) for seed in UNTUNED_SEEDS])
-        table[f"{label} (simulated)"] = {**scores.mean(), "worst plan F1": scores["plan F1"].min()}
+        seeds = pd.concat(simulated_scores(name, layout, seed) for seed in UNTUNED_SEEDS)
+        scores = seeds.groupby(level=0, sort=False)
+        table[f"{label} (simulated)"] = scores.mean().assign(worst_F1=scores["F1"].min())
     if Path(data, "mobilitynet").is_dir():
-        table["MobilityNet"] = mobilitynet_scores(Path(data))
-    print(pd.DataFrame(table).T.round(3).to_string(na_rep=""))
+        table["MobilityNet"] = pd.DataFrame({"F1": mobilitynet_scores(Path(data))})
+    print(pd.concat(table).round(3).to_string(na_rep="", sparsify=False))
 
 
 if __name__ == "__main__":
