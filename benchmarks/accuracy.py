@@ -12,15 +12,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from footfall.clock import SiteClock
 from footfall.evaluation.promotion import ranks_of_answers
 from footfall.evaluation.scores import hits_at, mean_interval
-from footfall.reading import kinds
 from footfall.reading.reader import read_table
 from footfall.settings import load_settings
-from footfall_jobs.predict import predict_file
-from footfall_jobs.registry import CHAMPION, open_registry
-from footfall_jobs.run import Run
-from footfall_jobs.runner import run_target
+from footfall_jobs.cli.predict import predict_file
+from footfall_jobs.pipelines.models import models_of
+from footfall_jobs.tracking.registry import CHAMPION, open_registry
+
+from .commands import footfall
 
 SEEDS = (0, 1, 2)
 SETS = ("museum", "themepark", "edinburgh", "ccf-m690", "uji-b1", "uji-b2", "xixi")
@@ -61,8 +62,9 @@ def _score(name: str, data: Path) -> None:
         keep_all = "locate.bottom_layer.keep_all_methods = true\n"
         (folder / "footfall.toml").write_text(extra + keep_all + example)
         settings = load_settings(folder / "footfall.toml")
-        [model] = settings.models
-        run_target(settings, model)
+        [(spec, _)] = models_of(settings)
+        model = spec.name
+        footfall("run", model, "--config", folder / "footfall.toml")
         predict_file(settings, model, queries, folder / "answers.parquet", 5)
         predictions = {"default": pd.read_parquet(folder / "answers.parquet")}
 
@@ -70,11 +72,8 @@ def _score(name: str, data: Path) -> None:
             champion = registry.aliased(CHAMPION)
             service, metrics = registry.load(champion), registry.metrics(champion)
         chosen.append(champion.tags["method"])
-        run = Run(settings, model)
-        kind, options = (
-            (kinds.SCANS, {"user_key": run.user_key()}) if model == "locate" else (kinds.VISITS, {})
-        )
-        rows = read_table(queries, kind, settings.input.reading, run.clock).rows
+        clock, options = SiteClock(settings.timezone, settings.hours), spec.answer_options(settings)
+        rows = read_table(queries, spec.query_kinds[-1], settings.input.reading, clock).rows
         for method in METHODS[model]:
             predictions[method] = service.answer(rows, 5, method=method, **options).to_pandas()
         for method, predicted in predictions.items():

@@ -12,7 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
-from footfall.parallel import map_serially
 from footfall.reading import kinds
 from footfall.reading.reader import read_table
 from footfall.settings import load_settings
@@ -32,8 +31,10 @@ from footfall.trajectories.settings import (
     StaySettings,
     VisitSettings,
 )
-from footfall_jobs.run import Run
-from footfall_jobs.runner import run_target
+from footfall_jobs.engine.runner import run_target, without_spark
+from footfall_jobs.engine.state import PipelineState
+from footfall_jobs.pipelines.models import models_of
+from footfall_jobs.pipelines.next_shop import datasets
 
 UNTUNED_SEEDS = (101, 102, 103)
 CROWD = Crowd(shoppers=1000, strollers=500, passers_by=80_000, staff=3, fixed_devices=2)
@@ -127,11 +128,16 @@ def mobilitynet_scores(data: Path) -> dict[str, float]:
         path = Path(shutil.copy(EXAMPLE, scratch))
         text = path.read_text().replace("../../shared/data", data.resolve().as_posix())
         path.write_text(text.replace("../var", "var"))
-        run = Run(load_settings(path), "next-shop")
-        run_target(run.settings, "visits", None, map_serially)
-        visits = pa.concat_tables(run.lake.read("visits", day) for day in run.ingested_days)
+        settings = load_settings(path)
+        [(_, pipeline)] = models_of(settings)
+        run_target([pipeline], settings, "visits", without_spark)
+        state = PipelineState(settings, pipeline)
+        visits = pa.concat_tables(
+            state.lake.read(datasets.VISITS, day) for day in state.catalog.days
+        )
+    finder = state.load(datasets.FINDER)
     points, truth = (
-        read_table(data / "mobilitynet" / name, kind, run.settings.input, run.clock).rows
+        read_table(data / "mobilitynet" / name, kind, settings.input, finder.clock).rows
         for name, kind in (("points.csv.gz", kinds.POINTS), ("true_visits.csv", kinds.VISITS))
     )
 
@@ -143,11 +149,11 @@ def mobilitynet_scores(data: Path) -> dict[str, float]:
         covered = departures.max(axis=1) - arrivals.min(axis=1)
         return 2 * int((2 * shared > covered).sum()) / (len(found) + len(truth))
 
-    calibration = measure_tracks(points, run.clock, run.settings.cleaning)[1]
+    calibration = measure_tracks(points, finder.clock, settings.cleaning)[1]
     return {
         "plan": f1(visits),
-        **{name: f1(found) for name, found in paper_visits(run.finder, points, calibration)},
-        "point in polygon": max(map(f1, point_in_polygon(run.finder, points))),
+        **{name: f1(found) for name, found in paper_visits(finder, points, calibration)},
+        "point in polygon": max(map(f1, point_in_polygon(finder, points))),
     }
 
 

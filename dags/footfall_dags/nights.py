@@ -34,15 +34,13 @@ def last_ended_day(settings: Settings, moment: datetime) -> date:
     return today if day_ends_at(settings, today) <= moment else today - timedelta(days=1)
 
 
-def marker_path(settings: Settings, model: str, day: date) -> Path | None:
+def marker_path(settings: Settings, table: str, day: date) -> Path | None:
     if (pattern := settings.schedule.marker) is None:
         return None
-    return Path(
-        pattern.replace("{table}", settings.source_table(model)).replace("{date}", str(day))
-    )
+    return Path(pattern.replace("{table}", table).replace("{date}", str(day)))
 
 
-def is_data_due(settings: Settings, model: str, day: date, now: datetime) -> bool:
-    if marker := marker_path(settings, model, day):
+def is_data_due(settings: Settings, table: str, day: date, now: datetime) -> bool:
+    if marker := marker_path(settings, table, day):
         return marker.exists()
     return now >= day_ends_at(settings, day) + timedelta(minutes=settings.schedule.grace_minutes)

@@ -8,6 +8,7 @@ from airflow.sdk import DAG, task
 
 from footfall.errors import FootfallError
 from footfall.settings import load_settings
+from footfall_jobs.pipelines.models import models_of
 
 from .nightly import nightly_dag
 
@@ -26,7 +27,7 @@ def site_dags(places: str) -> dict[str, DAG]:
                 raise FootfallError(
                     f"{owners[settings.site]} already has the site '{settings.site}'."
                 )
-            dags += [nightly_dag(settings, path, model) for model in settings.models]
+            dags += [nightly_dag(settings, path, *each) for each in models_of(settings)]
         except (FootfallError, ValueError) as error:
             dags.append(_broken_site_dag(path, str(error)))
     return {dag.dag_id: dag for dag in dags}

@@ -1,10 +1,9 @@
 """The file to give `spark-submit`. It takes the arguments of `footfall`."""
 
+import runpy
 import sys
 
 if __name__ == "__main__":
-    # This folder's modules are not top-level ones.
+    # This folder's packages are not top-level ones.
     sys.path.pop(0)
-    from footfall_jobs.cli import main
-
-    main()
+    runpy.run_module("footfall_jobs.cli")

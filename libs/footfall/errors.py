@@ -6,3 +6,7 @@ class FootfallError(Exception):
 
     The message reaches logs, so it never quotes a visitor's id.
     """
+
+
+class TransientError(FootfallError):
+    """A fault that may pass by itself, such as a server that is away. A scheduler tries again."""

@@ -2,7 +2,7 @@
 
 from .errors import FootfallError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def check_format(version: int, what: object) -> None:

@@ -57,6 +57,8 @@ class ScheduleSettings(Section):
     """Further tries of a failed task."""
     timeout_minutes: int = Field(180, ge=1)
     """The longest that one task may take."""
+    python: Path | None = None
+    """The Python of the environment that footfall is installed in. Unset, it is Airflow's own."""
 
 
 class NotifySettings(Section):
@@ -118,18 +120,6 @@ class Settings(Section):
             raise ValueError("'lake' is a folder or starts with s3://")
         return self
 
-    @property
-    def models(self) -> tuple[str, ...]:
-        """The models that the inputs allow."""
-        next_shop = ("next-shop",) if self.input.points or self.input.visits else ()
-        return next_shop + (("locate",) if self.input.payments else ())
-
-    def source_table(self, model: str) -> str:
-        """The input that `model` learns from."""
-        if model == "locate":
-            return "payments"
-        return "points" if self.input.points else "visits"
-
     def registered_name(self, model: str) -> str:
         return f"{self.site}-{model}"
 
@@ -158,13 +148,17 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
 
     inputs = {key: anchor(value) for key, value in settings.input if isinstance(value, Path)}
     lake, marker = settings.lake or str(settings.home), settings.schedule.marker
+    python = settings.schedule.python
     return settings.model_copy(
         update={
             "home": anchor(settings.home).resolve(),
             "lake": lake if "://" in lake else str(anchor(lake).resolve()),
             "input": settings.input.model_copy(update=inputs),
             "schedule": settings.schedule.model_copy(
-                update={"marker": marker and str(anchor(marker))}
+                update={
+                    "marker": marker and str(anchor(marker)),
+                    "python": python and anchor(python),
+                }
             ),
         }
     )

@@ -32,11 +32,11 @@ def test_a_run_is_for_the_last_day_that_has_ended(tmp_path, settings, starts, mo
 def test_data_is_due_after_the_grace_period_or_with_its_marker(tmp_path):
     site, day = Site(tmp_path), date(2026, 3, 2)
     early, late = (datetime.fromisoformat(f"2026-03-03T{at}+01:00") for at in ("01:59", "02:00"))
-    assert [nights.is_data_due(site.settings, "next-shop", day, now) for now in (early, late)] == [
+    assert [nights.is_data_due(site.settings, "visits", day, now) for now in (early, late)] == [
         False,
         True,
     ]
     site.configure('schedule = {marker = "{table}-{date}.done"}')
-    assert not nights.is_data_due(site.settings, "next-shop", day, late)
+    assert not nights.is_data_due(site.settings, "visits", day, late)
     (tmp_path / "visits-2026-03-02.done").touch()
-    assert nights.is_data_due(site.settings, "next-shop", day, early)
+    assert nights.is_data_due(site.settings, "visits", day, early)

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from footfall_jobs.stages import PIPELINES
 from support.processes import ROOT, execute
 from support.sites import Site
 
@@ -34,11 +33,19 @@ def test_a_broken_site_is_shown_and_hides_no_other(dags, sites):
     assert "already has the site 'mall'" in dags["broken-site-same-name-footfall"].doc_md
 
 
-@pytest.mark.parametrize("model", PIPELINES)
+STAGES = {
+    "next-shop": "ingest stays visits traffic window sequences similarity groups train "
+    "promote expire",
+    "locate": "locate-ingest payments locate-window locate-features locate-train locate-promote "
+    "locate-expire",
+}
+
+
+@pytest.mark.parametrize("model", STAGES)
 def test_each_stage_is_a_guarded_task_in_order(dags, model):
     dag = dags[f"mall-{model}"]
-    names = ["wait_for_data", *(stage.name for stage in PIPELINES[model])]
-    assert set(dag.task_ids) == set(names)
+    names = ["wait_for_data", *STAGES[model].split()]
+    assert set(dag.task_ids) == {*names, "announce_champion"}
     assert all(
         after in dag.get_task(before).downstream_task_ids
         for before, after in itertools.pairwise(names)
@@ -49,7 +56,7 @@ def test_each_stage_is_a_guarded_task_in_order(dags, model):
         assert task.retries == 2
         assert task.execution_timeout
         assert task.on_failure_callback
-        assert (task.pool == "footfall") == (task.task_id != "wait_for_data")
+        assert (task.pool == "footfall") == (task.task_id in names[1:])
     assets = {asset.name for task in dag.tasks for asset in task.outlets}
     assert {
         f"mall-{model}-model",

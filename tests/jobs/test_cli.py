@@ -3,17 +3,11 @@ import sys
 import pandas as pd
 import pyarrow as pa
 import pytest
-from click.testing import CliRunner
 
 from footfall.settings import load_settings
-from footfall_jobs.cli import main
-from footfall_jobs.predict import write_table
+from footfall_jobs.cli.predict import write_table
 from support.processes import ROOT, execute
-from support.sites import Site, day, payments_of, visits_of
-
-
-def footfall(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+from support.sites import Site, day, footfall, payments_of, visits_of
 
 
 @pytest.mark.parametrize(
@@ -22,6 +16,8 @@ def footfall(*arguments):
         ("run nextshop", "did you mean 'next-shop'"),
         ("run locate", "needs input.payments"),
         ("run stays", "needs input.points"),
+        ("run next-shop --only", "--only takes a stage"),
+        ("rollback locate", "needs input.payments"),
         ("run visits", "There is no CSV or Parquet file at"),
         ("run visits --date yesterday", "does not match the format"),
         ("experiment alfa", "did you mean 'alpha'"),

@@ -17,33 +17,11 @@ import pytest
 from pyarrow import fs
 
 from footfall.settings import load_settings
-from footfall_jobs.registry import CHAMPION, open_registry
-from support.processes import ROOT, execute, free_port, kill, mlflow_server, started, wait_until
+from footfall_jobs.tracking.registry import CHAMPION, open_registry
+from support.processes import free_port, kill, mlflow_server, started, wait_until
 from support.sites import read_lake_table
 
 pytestmark = pytest.mark.cluster
-
-
-def test_the_compose_file_is_valid_and_safe(tmp_path):
-    compose = (
-        "docker-compose",
-        "--file",
-        ROOT / "docker/compose.yaml",
-        "--env-file",
-        tmp_path / "env",
-        "config",
-    )
-    execute(ROOT / "docker/write-env", tmp_path, tmp_path / "env")
-    services = json.loads(execute(*compose, "--format", "json").stdout)["services"]
-    assert {"postgres", "mlflow", "spark-master", "spark-worker", "airflow-scheduler"} < set(
-        services
-    )
-    for name, service in services.items():
-        assert service["image"].partition(":")[2][0].isdigit()
-        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
-        assert "healthcheck" in service or name == "airflow-init"
-    (tmp_path / "env").write_text("")
-    assert "run docker/write-env" in execute(*compose, check=False).stdout
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ import mlflow
 import pandas as pd
 import pytest
 
-from footfall_jobs.predict import predict_file
-from footfall_jobs.registry import tracking_uri
+from footfall_jobs.cli.predict import predict_file
+from footfall_jobs.tracking.store import tracking_uri
 from support.processes import ROOT, execute, free_port, started
 from support.sites import read_lake_table
 

@@ -11,11 +11,12 @@ import mlflow
 import pandas as pd
 import pytest
 
-from footfall.errors import FootfallError
+from footfall.errors import TransientError
 from footfall.settings import load_settings
-from footfall_jobs import training_log
-from footfall_jobs.lake import Lake
-from footfall_jobs.registry import CHAMPION, open_registry
+from footfall_jobs.lake.files import Files
+from footfall_jobs.pipelines.models import models_of
+from footfall_jobs.tracking.packaging import ModelPackage
+from footfall_jobs.tracking.registry import CHAMPION, open_registry
 from support.processes import execute, free_port, kill, mlflow_server, started, wait_until
 from support.sites import Site, read_lake_table
 
@@ -39,19 +40,19 @@ def interrupted_after(owner, name, calls):
         yield
 
 
-def outcome(settings, models=None):
+def outcome(settings):
     """What users see: the tables, the number of versions, and the champions' scores."""
     lake, seen = settings.home / settings.site, {}
     for table in ("stays", "visits", "shop_traffic", "shop_flows", "payments"):
         if (lake / table).exists():
             seen[table] = pd.util.hash_pandas_object(read_lake_table(lake / table)).tolist()
-    for model in models or settings.models:
-        with open_registry(settings, model) as registry:
+    for model, _ in models_of(settings):
+        with open_registry(settings, model.name) as registry:
             champion = registry.aliased(CHAMPION)
             metrics = registry.client.get_run(champion.run_id).data.metrics
             runs = registry.client.search_runs([registry.experiment_id()])
             score = metrics["test/registered/accuracy_at_1"]
-            seen[model] = (
+            seen[model.name] = (
                 len(registry.versions()),
                 len(runs),
                 registry.load(champion).version,
@@ -79,7 +80,7 @@ def test_an_interruption_after_any_write_leaves_whole_days(tmp_path):
         site.run("window")
         site.deliver_days([1, 2], trips=100)
         try:
-            with interrupted_after(Lake, "write_bytes", writes):
+            with interrupted_after(Files, "write", writes):
                 site.run("window")
             break
         except Interrupted:
@@ -112,8 +113,9 @@ def test_the_tracking_server_goes_away_in_mid_run(tmp_path, undisturbed, monkeyp
     store = ("--backend-store-uri", f"sqlite:///{tmp_path}/server.db")
     with mlflow_server(tmp_path, port, *store) as server, monkeypatch.context() as patch:
         patch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-        patch.setattr(training_log, "write_report", lambda *_: kill(server))
-        with pytest.raises(FootfallError, match=r"(?s)tracking\.uri.*run again"):
+        log = ModelPackage.log
+        patch.setattr(ModelPackage, "log", lambda package: (kill(server), log(package)))
+        with pytest.raises(TransientError, match=r"(?s)tracking\.uri.*run again"):
             site.run()
     with mlflow_server(tmp_path, port, *store):
         assert site.run() == ["promote"]
@@ -200,8 +202,8 @@ def test_kills_at_random_moments(tmp_path):
             kills += 1
             days = read_lake_table(settings.home / "demo/visits").groupby("date").size()
             assert days.equals(whole_days[days.index])
-            for model in settings.models:
-                with open_registry(settings, model) as registry:
+            for model, _ in models_of(settings):
+                with open_registry(settings, model.name) as registry:
                     champion = registry.aliased(CHAMPION)
                     assert registry.load(champion).version == str(champion.version)
         assert outcome(settings) == expected

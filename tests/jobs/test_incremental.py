@@ -3,15 +3,15 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from datetime import date
 
 import pandas as pd
 import pytest
 
 from footfall.errors import FootfallError
-from footfall_jobs import lake
-from footfall_jobs.operations import accept_day, forget_file
-from footfall_jobs.run import Run
+from footfall_jobs.lake.store import Partition
+from footfall_jobs.pipelines.next_shop.datasets import VISITS
 from support.sites import VISITOR, Site, day, payments_of, visits_of
 
 
@@ -39,7 +39,7 @@ def rows_by_day(site):
 
 
 def window(site):
-    return [(each - day(0)).days for each in Run(site.settings, "next-shop").window.days]
+    return [(each - day(0)).days for each in site.window.days]
 
 
 def test_the_visits_table_follows_the_contract(site):
@@ -146,7 +146,7 @@ def test_a_wrong_file_can_be_forgotten(site):
     wrong = site.deliver(visits_of(1).assign(user_id="wrong"), "visits/wrong.csv")
     site.run("window")
     wrong.unlink()
-    assert redone(site, lambda: forget_file(site.settings, wrong)) == [1]
+    assert redone(site, lambda: site.command("forget", wrong)) == [1]
     assert rows_by_day(site) == [600] * 4
 
 
@@ -167,7 +167,7 @@ def test_a_bad_file_stops_the_run_and_spares_the_others(site):
     assert VISITOR not in str(error.value)
     assert len(site.table("rejects")) == 600
     bad.unlink()
-    assert site.run("window") == ["visits", "traffic", "window"]
+    assert site.run("window") == ["ingest", "visits", "traffic", "window"]
     assert rows_by_day(site) == [600] * 5
 
 
@@ -179,14 +179,14 @@ def test_a_bad_file_stops_its_own_night_only(site):
     site.deliver_days([5])
     site.run("window")
     assert window(site) == [0, 1, 2, 3, 5]
-    assert list(Run(site.settings, "next-shop").catalog.refusals) == ["../visits/empty.csv"]
+    assert list(site.state.catalog.refusals) == ["../visits/empty.csv"]
 
 
 def test_listed_users_are_dropped_and_counted(site):
     (site.folder / "staff.txt").write_text(f"\ufeff{VISITOR}-0-0\r\n\r\n")
     site = Site(site.folder, 'visits = "visits"\nexcluded_users = "staff.txt"')
     site.run("visits")
-    counts = Run(site.settings, "next-shop").lake.manifest("visits", day(0)).counts
+    counts = site.state.manifest(VISITS, day(0)).counts
     assert counts == {"kept": 596, "dropped_excluded": 4, "dropped_resent": 0}
 
 
@@ -204,7 +204,7 @@ def test_the_window_never_cuts_a_trip(tmp_path):
     rows = pd.concat(visits_of(number, trips=1) for number in (0, 1, 6))
     site.deliver(rows.assign(user_id="u", trip_id=["old"] * 4 + ["long"] * 8), "visits/all.csv")
     site.run("window")
-    assert Run(site.settings, "next-shop").training_rows()["trip_id"].to_pylist() == ["long"] * 8
+    assert site.window.read()["trip_id"].to_pylist() == ["long"] * 8
 
 
 def test_a_wrong_clock_does_not_make_the_newest_day(site):
@@ -225,7 +225,7 @@ def test_a_half_missing_day_is_left_out_once_told_and_can_be_accepted(site):
         [0, 1, 2, 3],
     )
     assert "15:00" in event["text"]
-    accept_day(site.settings, day(4), None)
+    site.command("accept", day(4))
     site.run("window")
     assert window(site) == [0, 1, 2, 3, 4]
 
@@ -244,16 +244,16 @@ def test_a_date_before_all_data_is_a_plain_error(site):
         site.run("next-shop", date(2020, 1, 1))
 
 
-def test_a_newer_format_is_refused(site, monkeypatch):
-    with monkeypatch.context() as later_release:
-        later_release.setattr(lake, "FORMAT_VERSION", 2)
-        site.deliver_days([4])
-        site.run("visits")
-    with pytest.raises(FootfallError, match=r"part-0\.parquet has format version 2.*Upgrade"):
+def test_a_newer_format_is_refused(site):
+    lake = site.state.lake
+    lake.publish(
+        replace(VISITS, format_version=3), day(1), Partition(lake.read(VISITS, day(1))), ""
+    )
+    with pytest.raises(FootfallError, match=r"part-0\.parquet has format version 3.*Upgrade"):
         site.run("visits")
     catalog = site.settings.home / "mall/_ingest/visits/_catalog.json"
-    catalog.write_text(json.dumps({"format_version": 2, "sources": "another shape"}))
-    with pytest.raises(FootfallError, match=r"catalog\.json has format version 2"):
+    catalog.write_text(json.dumps({"format_version": 3, "sources": "another shape"}))
+    with pytest.raises(FootfallError, match=r"catalog\.json has format version 3"):
         site.run("visits")
 
 
@@ -265,5 +265,4 @@ def test_the_public_sets_lose_nothing(tmp_path, public_data, name):
     site = Site(tmp_path, f'{table} = "{source}"\nshops = "{source.parent}/shops.csv"')
     site.path.write_text(site.path.read_text().replace("Europe/Berlin", "UTC"))
     site.run("window" if table == "visits" else "locate-window")
-    run = Run(site.settings, site.settings.models[0])
-    assert run.training_rows().num_rows == len(pd.read_csv(source))
+    assert site.window.read().num_rows == len(pd.read_csv(source))

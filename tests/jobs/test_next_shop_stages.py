@@ -1,8 +1,8 @@
 import pytest
 
 from footfall.errors import FootfallError
-from footfall_jobs.next_shop import experiments
-from footfall_jobs.run import Run
+from footfall.parallel import map_serially
+from footfall_jobs.pipelines.next_shop import experiments
 from support.sites import Site
 
 
@@ -21,7 +21,6 @@ def test_experiments_run_on_the_window_and_the_sweep_of_stays_needs_points(tmp_p
     site = Site(tmp_path)
     site.deliver_days([0], trips=40)
     site.run("window")
-    run = Run(site.settings, "next-shop")
-    assert experiments.routing(run).trials["accuracy_at_5"].min() > 0.5
+    assert experiments.routing(site.state, map_serially).trials["accuracy_at_5"].min() > 0.5
     with pytest.raises(FootfallError, match=r"needs input\.points"):
-        experiments.window(run)
+        experiments.window(site.state, map_serially)

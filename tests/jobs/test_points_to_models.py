@@ -6,12 +6,11 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from footfall.parallel import map_serially
 from footfall.settings import load_settings
-from footfall_jobs import stays
-from footfall_jobs.registry import CHAMPION, open_registry
-from footfall_jobs.run import Run
-from footfall_jobs.runner import run_target
+from footfall_jobs.engine.runner import run_target, without_spark
+from footfall_jobs.pipelines.models import MODEL_NAMES, PIPELINES
+from footfall_jobs.pipelines.next_shop import stays
+from footfall_jobs.tracking.registry import CHAMPION, open_registry
 from support.processes import execute
 from support.sites import read_lake_table
 
@@ -70,13 +69,13 @@ def test_order_partitioning_and_the_machines_zone_change_nothing(simulated, tmp_
     points[::2].to_parquet(tmp_path / "raw/points/a.parquet", row_group_size=9999)
     points[1::2].to_csv(tmp_path / "raw/points/b.csv", index=False)
     monkeypatch.setattr(stays, "POINTS_PER_TASK", len(points) // 20)
-    run_target(settings, "all", None, map_serially)
+    run_target(PIPELINES, settings, "all", without_spark)
     for table in ("stays", "visits", "shop_traffic", "shop_flows", "payments"):
         ours, theirs = (
             read_lake_table(s.home / "demo" / table) for s in (settings, simulated.settings)
         )
         pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
-    for model in settings.models:
+    for model in MODEL_NAMES:
         assert scores(settings, model) == pytest.approx(
             scores(simulated.settings, model), abs=1e-6, nan_ok=True
         )
@@ -86,7 +85,7 @@ def test_a_changed_setting_or_plan_redoes_only_what_depends_on_it(simulated, tmp
     path = copy_of(simulated, tmp_path)
 
     def redone():
-        reports = run_target(load_settings(path), "visits", None, map_serially)
+        reports = run_target(PIPELINES, load_settings(path), "visits", without_spark)
         return {report.stage: report.notes[0] for report in reports if report.notes}
 
     redone()
@@ -111,10 +110,9 @@ def test_a_day_with_no_stay_is_an_empty_table(simulated, tmp_path):
     settings = load_settings(copy_of(simulated, tmp_path))
     for path in sorted(tmp_path.glob("raw/points/*")):
         pq.write_table(pq.read_table(path).slice(0, 30), path)
-    run_target(settings, "traffic", None, map_serially)
-    manifests = Run(settings, "next-shop").published("visits")
-    assert manifests
-    assert [manifest.rows for manifest in manifests.values()] == [0] * len(manifests)
+    run_target(PIPELINES, settings, "traffic", without_spark)
+    days = [pq.read_metadata(path).num_rows for path in tmp_path.glob("var/demo/visits/*/*")]
+    assert days == [0] * len(list(tmp_path.glob("raw/points/*")))
 
 
 def test_no_visitor_id_reaches_mlflow_reports_or_logs(simulated):

@@ -5,9 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from footfall.errors import FootfallError
-from footfall_jobs.operations import roll_back
-from footfall_jobs.predict import predict_file
+from footfall_jobs.cli.predict import predict_file
 from support.processes import execute
 from support.sites import Site, day, visits_of
 
@@ -19,8 +17,7 @@ def test_a_life_of_nights(tmp_path):
     site.deliver_days(range(4))
     site.run()
     assert site.aliases() == {"champion": 1}
-    with pytest.raises(FootfallError, match="no earlier champion"):
-        roll_back(site.settings, None)
+    assert "no earlier champion" in site.command("rollback").output
 
     site.deliver_days([4])
     site.run()
@@ -31,7 +28,7 @@ def test_a_life_of_nights(tmp_path):
     assert site.aliases() == {"champion": 2, "previous": 1, "challenger": 3}
     assert "backfill" in site.versions()[0].tags["reason"]
 
-    roll_back(site.settings, None)
+    site.command("rollback")
     assert site.run() == []
     assert site.aliases() == {"champion": 1, "challenger": 3}
 

@@ -6,7 +6,6 @@ from datetime import date
 import pandas as pd
 import pytest
 import shapely
-from click.testing import CliRunner
 
 from footfall.errors import FootfallError
 from footfall.simulate.day import Crowd, simulate_day
@@ -14,8 +13,6 @@ from footfall.simulate.mall import ORIGIN_M, build_mall
 from footfall.simulate.plan import shops_table
 from footfall.simulate.positioning import SYSTEMS
 from footfall.tables import STAYS
-from footfall_jobs.cli import main
-from footfall_jobs.run import Run
 from support.sites import Site, visits_of
 
 pytestmark = pytest.mark.slow
@@ -45,8 +42,7 @@ def site(tmp_path):
 
 def check(site):
     page = site.folder / "out" / "check.html"
-    arguments = ["check", "--config", str(site.path), "--html", str(page)]
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    result = site.command("check", "--html", page)
     return result.exit_code, result.output, page.read_text()
 
 
@@ -94,7 +90,7 @@ def test_one_shifted_day_is_left_out_and_the_check_can_be_turned_off(site):
     assert "input.transform.points" in event["text"]
     site.configure("quality.check_alignment = false")
     site.run("window")
-    assert Run(site.settings, "next-shop").window.left_out == {}
+    assert site.window.left_out == {}
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ def load(folder, text):
 def test_paths_are_relative_to_the_file(tmp_path):
     settings = load(tmp_path, MINIMAL)
     assert (settings.input.visits, settings.home) == (tmp_path / "raw/visits.csv", tmp_path / "var")
-    assert settings.models == ("next-shop",)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,14 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
+from click.testing import CliRunner
 
-from footfall.parallel import map_serially
 from footfall.settings import load_settings
-from footfall_jobs.registry import open_registry
-from footfall_jobs.runner import run_target
+from footfall_jobs.cli import main
+from footfall_jobs.engine.runner import run_target, without_spark
+from footfall_jobs.engine.state import PipelineState
+from footfall_jobs.pipelines.models import PIPELINES, models_of
+from footfall_jobs.tracking.registry import open_registry
 
 FIRST_DAY = date(2026, 3, 2)
 SHOP_COUNT = 12
@@ -78,10 +81,21 @@ class Site:
         for number in numbers:
             self.deliver(visits_of(number, **how), f"visits/{day(number)}.csv")
 
-    def run(self, target="next-shop", as_of=None):
+    def run(self, target="next-shop", as_of=None, only=False, pipelines=PIPELINES):
         """The stages that had work to do."""
-        reports = run_target(self.settings, target, as_of, map_serially)
-        return [report.stage for report in reports if report.notes]
+        reports = run_target(pipelines, self.settings, target, without_spark, as_of, only)
+        return [report.stage for report in reports if report.had_work]
+
+    def command(self, *arguments):
+        return footfall(*arguments, "--config", self.path)
+
+    @property
+    def state(self):
+        return PipelineState(self.settings, models_of(self.settings)[0][1])
+
+    @property
+    def window(self):
+        return self.state.load(models_of(self.settings)[0][0].training.window)
 
     def table(self, name="visits"):
         return read_lake_table(self.settings.home / "mall" / name)
@@ -102,6 +116,11 @@ class Site:
     def versions(self, model="next-shop"):
         with open_registry(self.settings, model) as registry:
             return registry.versions()
+
+
+def footfall(*arguments):
+    """The command line, in this process."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def read_lake_table(folder, filesystem=None):

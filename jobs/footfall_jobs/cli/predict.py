@@ -1,0 +1,133 @@
+"""`footfall predict`: the champion's answers for a file."""
+
+import logging
+from pathlib import Path
+
+import click
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from footfall.errors import FootfallError
+from footfall.reading.conform import Rows, describe_rejects
+from footfall.reading.files import PARQUET_SUFFIXES, require_files
+from footfall.reading.header import MissingColumnsError
+from footfall.reading.plan_fit import check_fit
+from footfall.reading.reader import naming, read_table
+from footfall.settings import Settings
+
+from ..engine.state import PipelineState
+from ..pipelines.common.inputs import CLOCK, PLAN
+from ..pipelines.common.model import ModelSpec
+from ..pipelines.models import models_of
+from ..tracking.registry import CHAMPION, open_registry
+from ..tracking.store import has_store
+from .options import MODEL, PATH, config_option
+
+log = logging.getLogger(__name__)
+# What a spreadsheet would run. Ids such as `-7` or `+Zm9v` are left as they are.
+_FORMULA = r"^([=@\t\r]|[+-].*[(!|])"
+
+
+@click.command()
+@click.argument("name", metavar="MODEL", type=MODEL)
+@config_option
+@click.option(
+    "--input",
+    "source",
+    type=PATH,
+    metavar="FILE",
+    required=True,
+    help="Visits or points for next-shop; scans for locate.",
+)
+@click.option(
+    "--output", type=PATH, metavar="FILE", required=True, help="CSV or Parquet, by its name."
+)
+@click.option(
+    "--top-k",
+    type=click.IntRange(min=1),
+    metavar="K",
+    default=5,
+    show_default=True,
+    help="Shops in each answer.",
+)
+def predict(name: str, settings: Settings, source: Path, output: Path, top_k: int) -> None:
+    click.echo(predict_file(settings, name, source, output, top_k))
+
+
+def predict_file(settings: Settings, name: str, source: Path, output: Path, top_k: int) -> str:
+    """Writes `output`, and returns a line that says what was done."""
+    if output.resolve() in (path.resolve() for path in require_files(source)):
+        raise FootfallError(f"The output {output} would replace the input.")
+    [(model, pipeline)] = models_of(settings, name)
+    read = _read_queries(model, PipelineState(settings, pipeline), source)
+    missing = FootfallError(
+        f"{settings.registered_name(name)} has no champion yet: run `footfall run {name}`."
+    )
+    if not has_store(settings):
+        raise missing
+    with open_registry(settings, name) as registry:
+        if (champion := registry.aliased(CHAMPION)) is None:
+            raise missing
+        service = registry.load(champion)
+    options = model.answer_options(settings)
+    try:
+        answers = service.answer(read.rows, top_k, **options)
+    except Exception as error:
+        # The model runs its own copy of the library, with its own class of error.
+        if type(error).__name__ == FootfallError.__name__:
+            raise FootfallError(f"{source}: {error}") from None
+        raise
+
+    write_table(answers, output)
+    rejects = output.with_name(f"{output.name}.rejects.csv")
+    rejects.unlink(missing_ok=True)
+    if read.rejects.num_rows:
+        write_table(read.rejects, rejects)
+        log.warning("Rows were set aside in %s: %s.", rejects, describe_rejects(read.reject_counts))
+    firsts = answers.filter(pc.equal(answers["rank"], 1))
+    fallbacks = firsts.filter(firsts["is_fallback"])
+    return (
+        f"Wrote {output}: {firsts.num_rows:,} answers from {registry.name} version "
+        f"{champion.version}, {fallbacks.num_rows:,} of them fallbacks."
+    )
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """Parquet or CSV, by the name, and whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{path.name}")
+    try:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            pq.write_table(table, draft)
+        else:
+            columns = [
+                pc.replace_substring_regex(column, _FORMULA, r"'\1")
+                if column.type == pa.string()
+                else column
+                for column in table.columns
+            ]
+            with pa.output_stream(draft) as stream:
+                arrow_csv.write_csv(pa.table(columns, table.column_names), stream)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read_queries(model: ModelSpec, state: PipelineState, source: Path) -> Rows:
+    """As the first kind whose columns the file has."""
+    failures = {}
+    for kind in model.query_kinds:
+        try:
+            read = read_table(source, kind, state.settings.input.reading, state.load(CLOCK))
+        except MissingColumnsError as error:
+            failures[kind.table] = error
+            continue
+        if kind.table == "points":
+            with naming(source):
+                check_fit(read.rows, state.load(PLAN))
+        return read
+    if len(failures) == 1:
+        raise failures.popitem()[1]
+    raise FootfallError("\n".join(f"As {table}: {error}" for table, error in failures.items()))

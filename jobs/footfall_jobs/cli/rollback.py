@@ -1,0 +1,28 @@
+"""`footfall rollback`."""
+
+import click
+
+from footfall.errors import FootfallError
+from footfall.settings import Settings
+
+from ..engine.locks import locked_state
+from ..pipelines.models import models_of
+from ..tracking.registry import open_registry
+from .options import MODEL, config_option
+
+
+@click.command()
+@click.argument("name", metavar="[MODEL]", type=MODEL, required=False)
+@config_option
+def rollback(name: str | None, settings: Settings) -> None:
+    pipelines = [pipeline for _, pipeline in models_of(settings, name)]
+    if len(pipelines) > 1:
+        names = " or ".join(pipeline.name for pipeline in pipelines)
+        raise FootfallError(f"Say which model to roll back: {names}.")
+    [pipeline] = pipelines
+    with locked_state(settings, pipeline), open_registry(settings, pipeline.name) as registry:
+        withdrawn, restored = registry.roll_back()
+    click.echo(
+        f"{registry.name}@champion is version {restored.version} again, "
+        f"in place of {withdrawn.version}."
+    )

@@ -1,0 +1,96 @@
+"""`footfall status`: each day's state, and each model's champion."""
+
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+import click
+from rich.table import Table
+
+from footfall.settings import Settings
+
+from ..engine.console import console, plain_table
+from ..engine.state import PipelineState
+from ..pipelines.common.model import ModelSpec
+from ..pipelines.models import models_of
+from ..tracking.registry import CHALLENGER, CHAMPION, newest_day, open_registry
+from ..tracking.store import has_store
+from .options import config_option
+from .summary import scores_table
+
+
+@click.command()
+@config_option
+@click.option(
+    "--days",
+    "day_count",
+    type=click.IntRange(min=1),
+    default=21,
+    show_default=True,
+    help="How many of the newest days to list.",
+)
+def status(settings: Settings, day_count: int) -> None:
+    for model, pipeline in models_of(settings):
+        console.print(f"\n{settings.registered_name(model.name)}", style="bold")
+        state = PipelineState(settings, pipeline, date.max)
+        catalog = state.catalog
+        if catalog.days:
+            console.print(_days_table(model, state, day_count))
+        else:
+            console.print("Nothing is ingested yet.")
+        if future := [day for day in catalog.days if day > (catalog.newest_day or day)]:
+            console.print(f"Not used: rows dated in the future, from {future[0]} on.")
+        for refusal in catalog.refusals.values():
+            console.print(f"Refused: {refusal.message}", style="yellow")
+        _show_versions(settings, model.name)
+
+
+def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table:
+    window, catalog = state.load(model.training.window), state.catalog
+    published, left_out = window.published, window.left_out
+    accepted = state.lake.days(model.training.accepted)
+    first, last = min(catalog.days), catalog.newest_day or date.min
+    headings = f"{model.source.input} read", "rejected", model.training.table.name, "state"
+    table = plain_table("day", *headings)
+    table.columns[-1].justify = "left"
+    for ordinal in range(
+        max(first.toordinal(), last.toordinal() - day_count + 1), last.toordinal() + 1
+    ):
+        day = date.fromordinal(ordinal)
+        if day in left_out:
+            label = f"left out: {left_out[day]}"
+        elif day in published:
+            label = "accepted" if day in accepted else "ready"
+        elif day in catalog.days:
+            label = "ingested"
+        else:
+            label = "closed" if state.settings.hours.is_closed_on(day) else "no data"
+        table.add_row(
+            str(day),
+            f"{catalog.rows(day):,}",
+            f"{catalog.rejected_rows(day):,.0f}",
+            f"{published[day].rows:,}" if day in published else "",
+            label,
+        )
+    return table
+
+
+def _show_versions(settings: Settings, model: str) -> None:
+    if not has_store(settings):
+        console.print("No champion yet.")
+        return
+    with open_registry(settings, model) as registry:
+        champion, challenger = registry.aliased(CHAMPION), registry.aliased(CHALLENGER)
+        if champion is None:
+            console.print("No champion yet.")
+            return
+        metrics = registry.metrics(champion)
+    zone = ZoneInfo(settings.timezone)
+    registered = datetime.fromtimestamp(champion.creation_timestamp / 1000, zone)
+    age_days = (datetime.now(zone).date() - newest_day(champion)).days
+    console.print(
+        f"Champion: version {champion.version}, registered {registered:%Y-%m-%d %H:%M}, with data "
+        f"up to {newest_day(champion)} ({age_days:,} days old). {champion.tags['reason']}"
+    )
+    if challenger:
+        console.print(f"Challenger: version {challenger.version}. {challenger.tags['reason']}")
+    console.print(scores_table(metrics, champion.tags["method"]))

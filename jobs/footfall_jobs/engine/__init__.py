@@ -1,0 +1,1 @@
+"""Declared stages, the one rule that says which are stale, and what runs them."""

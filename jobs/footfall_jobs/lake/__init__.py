@@ -1,0 +1,1 @@
+"""What a site stores: declared tables and blobs, the catalog of deliveries, and migrations."""

@@ -1,0 +1,58 @@
+"""Declarations of what the lake holds. Everything is stored by business day."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+import pyarrow as pa
+
+from footfall.formats import FORMAT_VERSION
+
+
+class Retention(Enum):
+    """How `retention.keep_days` applies."""
+
+    DATA = auto()
+    """An old day stays while the training window needs it."""
+    TRAINING = auto()
+    """The results of an old training are never needed again."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    """Its folder under the site's lake. A name that starts with `_` is private to footfall."""
+    retention: Retention = field(default=Retention.DATA, kw_only=True)
+    format_version: int = field(default=FORMAT_VERSION, kw_only=True)
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
+
+
+@dataclass(frozen=True)
+class Table(Dataset):
+    """Rows, as a Parquet file for each day."""
+
+    schema: pa.Schema = field(compare=False)
+    visitor_columns: tuple[str, ...] = ()
+    """Those that hold a visitor's id, whole or as a part of their text."""
+
+
+@dataclass(frozen=True)
+class IngestedTable(Table):
+    """The rows of a site's own files, as the pieces that a catalog lists."""
+
+    @property
+    def input(self) -> str:
+        """Its name under `[input]`."""
+        return self.name.removeprefix("_ingest/")
+
+
+@dataclass(frozen=True)
+class Blob(Dataset):
+    """What isn't rows: any number of files for each day, and a manifest that is written last."""
+
+
+def work_name(pipeline: str, name: str) -> str:
+    """The name of a dataset that only one pipeline's stages read."""
+    return f"_work/{pipeline}/{name}"

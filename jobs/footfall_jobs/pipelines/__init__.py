@@ -1,0 +1,1 @@
+"""The stages of each model. `models.py` lists them all."""

@@ -1,0 +1,1 @@
+"""The stages that every model has: ingest, window, promote and expire."""

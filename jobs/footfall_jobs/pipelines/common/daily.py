@@ -1,0 +1,39 @@
+"""What the stages that work day by day have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from footfall.clock import Column, SiteClock, microseconds
+
+
+def in_stated_order(rows: pa.Table, first: list[str]) -> pa.Table:
+    """Sorted by every column, so that the order of the input leaves no trace."""
+    return rows.sort_by([(name, "ascending") for name in dict.fromkeys(first + rows.column_names)])
+
+
+def without_visitors(rows: pa.Table, user_ids: list[str]) -> pa.Table:
+    return rows.filter(pc.invert(pc.is_in(rows["user_id"], pa.array(user_ids, pa.string()))))
+
+
+def profile_rows(
+    clock: SiteClock, instants: Column, floors: Column | None = None
+) -> dict[str, dict[str, int]]:
+    """Rows by local hour and by floor, for the check of each day."""
+    hours = np.bincount(clock.seconds_of_day(microseconds(instants)) // 3600)
+    by_floor = [] if floors is None else pc.value_counts(floors.drop_null()).to_pylist()
+    return {
+        "rows_by_hour": {str(hour): int(rows) for hour, rows in enumerate(hours) if rows},
+        "rows_by_floor": {str(floor["values"]): floor["counts"] for floor in by_floor},
+    }
+
+
+def add_up(tallies: list[Any]) -> Any:
+    """The sum of numbers, of histograms, or of mappings of these."""
+    if not tallies or isinstance(tallies[0], Mapping):
+        keys = sorted({key for tally in tallies for key in tally})
+        return {key: add_up([tally[key] for tally in tallies if key in tally]) for key in keys}
+    return np.sum(tallies, axis=0).tolist()

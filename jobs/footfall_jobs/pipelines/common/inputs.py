@@ -1,0 +1,76 @@
+"""What stages of any model read, beside their own tables."""
+
+import logging
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from footfall import __version__
+from footfall.errors import FootfallError
+from footfall.reading import conform
+
+from ...engine.stage import Resource
+from ...engine.state import PipelineState
+from ...lake.datasets import Table
+from ...lake.digests import digest_table
+from ...tracking.store import create_store
+
+if TYPE_CHECKING:
+    from footfall.clock import SiteClock
+    from footfall.reading.plan import Plan
+
+log = logging.getLogger(__name__)
+
+REJECTS = Table("rejects", conform.REJECTS, visitor_columns=("file", "row"))
+CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
+"""What decides a row's business day and hour."""
+
+
+def reading_settings(table: str) -> tuple[str, ...]:
+    """What decides how one kind of input is read."""
+    names = ("encoding", "day_first", "decimal_comma", "visitor_per_file")
+    return (
+        *(f"input.{name}" for name in (*names, f"columns.{table}", f"floors.{table}")),
+        *CLOCK_SETTINGS,
+    )
+
+
+def _clock(state: PipelineState) -> "SiteClock":
+    from footfall.clock import SiteClock
+
+    return SiteClock(state.settings.timezone, state.settings.hours)
+
+
+def _plan(state: PipelineState) -> "Plan":
+    from footfall.reading.conform import describe_rejects
+    from footfall.reading.plan import read_plan
+
+    given = state.settings.input
+    plan = read_plan(given.shops, given.reading)
+    if plan.rejects.num_rows:
+        reasons = describe_rejects(Counter(plan.rejects["reason"].to_pylist()))
+        log.warning("%s: shops were set aside: %s.", given.shops, reasons)
+    return plan
+
+
+def _excluded_user_ids(state: PipelineState) -> list[str]:
+    from footfall.reading.values import normalise_visitors
+
+    path = state.settings.input.excluded_users
+    if path is None:
+        return []
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise FootfallError(f"Can't read input.excluded_users, {path}: {error}.") from None
+    user_ids = pa.array([line.strip().strip('"') for line in lines], pa.string())
+    return sorted(set(normalise_visitors(user_ids).drop_null().to_pylist()))
+
+
+CLOCK = Resource("clock", _clock, lambda clock, _: (clock.timezone, clock.hours.day_start_s))
+PLAN = Resource("plan", _plan, lambda plan, _: digest_table(plan.shops))
+EXCLUDED_USER_IDS = Resource("excluded users", _excluded_user_ids)
+# A registered model carries the library, which must be the one that trained it.
+RELEASE = Resource("release", lambda _: __version__)
+MLFLOW_STORE = Resource("MLflow store", lambda state: create_store(state.settings))

@@ -1,0 +1,102 @@
+"""A model's whole pipeline: its own stages, between those that every model has."""
+
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+from ...engine.scopes import Days, SourceFiles
+from ...engine.stage import Pipeline, Resource, Stage, lazy
+from ...engine.state import PipelineState
+from .expire import DATASETS, expire
+from .inputs import CLOCK, MLFLOW_STORE, PLAN, REJECTS, reading_settings
+from .model import ModelSpec
+from .window import check_window, news_of
+
+_STORE_SETTINGS = ("site", "home", "tracking")
+_SITE_RULES = ("input", "cleaning", "visits", "stays", "matching")
+
+
+def pipeline_of(model: ModelSpec) -> Pipeline:
+    stages = (
+        _ingest(model),
+        *model.daily_stages,
+        _window(model),
+        *model.training_stages,
+        _promote(model),
+        _expire(model),
+    )
+    return Pipeline(model.name, model.source, stages)
+
+
+def _ingest(model: ModelSpec) -> Stage:
+    return Stage(
+        f"{model.stage_prefix}ingest",
+        "Read new and changed files",
+        partial(lazy(f"{__package__}.ingest:ingest"), model),
+        SourceFiles(),
+        reads=(),
+        also_uses=(CLOCK, PLAN, *filter(None, [model.row_check])),
+        writes=(model.source, REJECTS),
+        settings=reading_settings(model.source.input),
+        also_sees=("input",),
+        spark_from_rows=1,
+    )
+
+
+def _window(model: ModelSpec) -> Stage:
+    training = model.training
+    news = replace(training.window, essence=news_of, reads=(training.table, training.accepted))
+    return Stage(
+        f"{model.stage_prefix}window",
+        "Check each day, choose those to train on",
+        partial(check_window, model),
+        Days(lambda state: {state.as_of: 0}),
+        reads=(news,),
+        also_uses=(training.notified,),
+        writes=(training.checked,),
+        settings=("hours.closed_dates", "hours.closed_weekdays"),
+    )
+
+
+def _promote(model: ModelSpec) -> Stage:
+    training = model.training
+    reading = (path for kind in model.query_kinds for path in reading_settings(kind.table))
+    return Stage(
+        f"{model.stage_prefix}promote",
+        "Register the model, decide on the champion",
+        partial(lazy(f"{__package__}.promote:promote"), model),
+        training.scope,
+        reads=(training.candidate, training.window, PLAN, MLFLOW_STORE),
+        also_uses=(model.source, *model.daily_tables),
+        writes=(training.registered,),
+        # These travel with the model, so a change needs a new version though no new training.
+        settings=(*reading, *model.serving_settings),
+        also_sees=(*_STORE_SETTINGS, *_SITE_RULES, *model.logged_settings),
+    )
+
+
+def _expire(model: ModelSpec) -> Stage:
+    training = model.training
+
+    def newest_day_if_limited(state: PipelineState) -> dict[date, int]:
+        retention = state.settings.retention
+        is_limited = retention.keep_days or retention.keep_versions
+        return dict(training.scope.rows_by_day(state)) if is_limited else {}
+
+    # A late file may hold old days, which leave the window as it was.
+    deliveries = Resource(
+        "deliveries",
+        lambda state: [source.stamp for source in state.catalog.sources.values()],
+        reads=(model.source,),
+    )
+    return Stage(
+        f"{model.stage_prefix}expire",
+        "Delete what retention no longer keeps",
+        partial(expire, model),
+        Days(newest_day_if_limited),
+        reads=(training.registered, training.window, deliveries),
+        also_uses=(DATASETS,),
+        writes=(training.blob("expired"),),
+        settings=("retention",),
+        also_sees=_STORE_SETTINGS,
+    )

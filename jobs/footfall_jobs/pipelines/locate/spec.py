@@ -1,0 +1,70 @@
+"""The locate model and its stages."""
+
+from typing import Any
+
+from footfall.reading import kinds
+
+from ...engine.scopes import each_day_of
+from ...engine.stage import Stage, lazy
+from ..common.inputs import CLOCK, PLAN, RELEASE
+from ..common.model import ModelSpec
+from . import datasets as data
+from .user_key import find_user_key
+
+
+def _in(name: str) -> Any:
+    return lazy(f"{__package__}.{name}")
+
+
+_FEATURE_SECTIONS = ("split", "stable_aps", "top_layer", "history", "candidates")
+
+PUBLISH_PAYMENTS = Stage(
+    "payments",
+    "Publish each day's payments",
+    _in("payments:publish_payments"),
+    each_day_of(data.INGESTED_PAYMENTS),
+    reads=(data.INGESTED_PAYMENTS, CLOCK),
+    writes=(data.PAYMENTS,),
+    spark_from_rows=2_000_000,
+)
+TRAINING_STAGES = (
+    Stage(
+        "locate-features",
+        "Find candidates and features",
+        _in("features:build_features"),
+        data.TRAINING.scope,
+        reads=(data.TRAINING.window, CLOCK, PLAN, data.USER_KEY, RELEASE),
+        writes=(data.FEATURES,),
+        settings=("seed", *(f"locate.{section}" for section in _FEATURE_SECTIONS)),
+        spark_from_rows=30_000,
+    ),
+    Stage(
+        "locate-train",
+        "Train, evaluate and refit",
+        _in("train:train"),
+        data.TRAINING.scope,
+        reads=(data.FEATURES, CLOCK, PLAN),
+        writes=(data.TRAINING.candidate,),
+        settings=("seed", "locate"),
+        spark_from_rows=30_000,
+    ),
+)
+
+LOCATE = ModelSpec(
+    name=data.NAME,
+    stage_prefix="locate-",
+    source=data.INGESTED_PAYMENTS,
+    daily_stages=(PUBLISH_PAYMENTS,),
+    training=data.TRAINING,
+    training_stages=TRAINING_STAGES,
+    sections=("locate",),
+    service="footfall.serving.locate:LocateService",
+    query_kinds=(kinds.SCANS,),
+    query_key="row_id",
+    answer_options=lambda settings: {"user_key": find_user_key(settings)},
+    try_sample=_in("trial:try_payments"),
+    experiments={
+        name: _in(f"experiments:{name}")
+        for name in ("features", "candidates", "normalisation", "timing")
+    },
+)

@@ -1,0 +1,11 @@
+"""What `footfall check` makes of a sample of payments."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...engine.state import PipelineState
+
+
+def try_payments(_state: PipelineState, payments: pa.Table) -> tuple[None, str]:
+    is_varied = pc.count_distinct(payments["shop_id"]).as_py() > 1
+    return None, "" if is_varied else "All payments in the sample are at one shop. Check shop_id."

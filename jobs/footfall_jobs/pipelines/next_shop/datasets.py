@@ -1,0 +1,36 @@
+"""What the next-shop stages read and write."""
+
+from footfall import tables
+from footfall.next_shop import sequences
+from footfall.trajectories import traffic
+
+from ...engine.stage import Resource, lazy
+from ...lake.datasets import IngestedTable, Retention, Table, work_name
+from ...lake.digests import digest_table
+from ..common.training_window import TrainingData
+
+NAME = "next-shop"
+# A trip's default id holds its visitor's.
+_VISITOR = ("user_id", "trip_id")
+
+INGESTED_POINTS = IngestedTable("_ingest/points", tables.POINTS, ("user_id",))
+INGESTED_VISITS = IngestedTable("_ingest/visits", tables.VISITS, _VISITOR)
+STAYS = Table("stays", tables.STAYS, _VISITOR)
+VISITS = Table("visits", tables.VISITS, _VISITOR)
+SHOP_TRAFFIC = Table("shop_traffic", traffic.SHOP_TRAFFIC)
+SHOP_FLOWS = Table("shop_flows", traffic.SHOP_FLOWS)
+
+TRAINING = TrainingData(NAME, VISITS, "arrived_at")
+SEQUENCES = Table(
+    work_name(NAME, "sequences"), sequences.SEQUENCES, _VISITOR, retention=Retention.TRAINING
+)
+SHOP_VECTORS = TRAINING.blob("shop_vectors")
+SIMILARITY = TRAINING.blob("similarity")
+GROUPS = TRAINING.blob("groups")
+
+FINDER = Resource(
+    "visit finder",
+    lazy(f"{__package__}.survey:load_finder"),
+    lambda finder, day: digest_table(finder.shops_on(day)),
+)
+SURVEYOR = Resource("surveyor", lazy(f"{__package__}.survey:load_surveyor"))

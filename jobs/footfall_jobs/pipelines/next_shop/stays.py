@@ -1,0 +1,127 @@
+"""Stage: clean each day's points and detect stays, a range of visitors to a task."""
+
+import itertools
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import date
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.buckets import BUCKET_COUNT
+from footfall.parallel import MapTasks
+from footfall.settings import Settings
+from footfall.shops import valid_on
+from footfall.trajectories.calibration import Calibration
+from footfall.trajectories.decoding import Decoder
+from footfall.trajectories.detection import detect_stays
+from footfall.trajectories.settings import StaySettings
+from footfall.trajectories.units import describe_public_units
+
+from ...engine.job import Job
+from ...lake.catalog import Catalog, Piece
+from ...lake.pieces import read_buckets
+from ...lake.store import Lake, Partition
+from ..common.daily import add_up, in_stated_order, profile_rows
+from .datasets import STAYS, SURVEYOR
+from .survey import Surveyor, survey_days
+
+log = logging.getLogger(__name__)
+POINTS_PER_TASK = 2_500_000
+# A long backlog is published as it goes, so that an interruption costs little.
+_DAYS_PER_JOB = 64
+
+
+def find_stays(job: Job) -> None:
+    if advice := method_advice(job.settings):
+        log.warning("%s", advice)
+    surveyor, surveys = job.load(SURVEYOR), survey_days(job)
+    detectors = {day: surveyor.finder.detector(day, surveys[day].calibration) for day in job.units}
+    counts: Counter[str] = Counter()
+    for day, stays in detect_days(job.lake, job.catalog, surveyor, detectors, job.map_tasks):
+        calibration, misfit = surveys[day]
+        details = {**(stays.details or {}), "calibration": calibration.model_dump()}
+        details["profile"] |= {"misfit": misfit}
+        job.publish(STAYS, day, stays._replace(details=details))
+        counts.update(stays.counts)
+    job.notes.append(describe_cleaning(counts))
+    job.notes.append(
+        f"measured {Calibration.typical([each.calibration for each in surveys.values()])}"
+    )
+    if public := describe_public_units(valid_on(surveyor.plan.drawn, job.units[-1])):
+        job.notes.append(public)
+
+
+def method_advice(settings: Settings) -> str:
+    """What a site that has set `[stays]` should know."""
+    if not settings.stays.model_fields_set:
+        return ""
+    if settings.visits.method == "plan":
+        return '[stays] has no effect on visits, since visits.method is "plan".'
+    return (
+        "Visits are found by the paper's method, with your [stays] settings. "
+        'visits.method = "plan" needs none, and also finds short visits and people who browse.'
+    )
+
+
+def describe_cleaning(counts: Mapping[str, int]) -> str:
+    dropped = ", ".join(
+        f"{count:,} {rule.removeprefix('dropped_').replace('_', ' ')}"
+        for rule, count in Counter(counts).most_common()
+        if count and rule != "kept"
+    )
+    return (
+        f"kept {counts['kept']:,} of {sum(counts.values()):,} points; dropped {dropped or 'none'}"
+    )
+
+
+def detect_days(
+    lake: Lake,
+    catalog: Catalog,
+    surveyor: Surveyor,
+    detectors: Mapping[date, Decoder | StaySettings],
+    map_tasks: MapTasks,
+) -> Iterator[tuple[date, Partition]]:
+    days = list(detectors)
+    for start in range(0, len(days), _DAYS_PER_JOB):
+        of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
+        work = [
+            (day, catalog.pieces(day), buckets)
+            for day in of_job
+            for buckets in _bucket_ranges(catalog.rows(day))
+        ]
+        found = map_tasks(partial(_detect, lake, surveyor, of_job), work, "Detecting stays")
+        for day, parts in itertools.groupby(zip(work, found, strict=True), lambda done: done[0][0]):
+            yield day, _merge([part for _, part in parts])
+
+
+def _detect(
+    lake: Lake,
+    surveyor: Surveyor,
+    detectors: Mapping[date, Decoder | StaySettings],
+    work: tuple[date, list[Piece], range],
+) -> Partition:
+    (day, pieces, buckets), clock, cleaning = work, surveyor.finder.clock, surveyor.finder.cleaning
+    points = surveyor.plan.points_in_metres(read_buckets(lake, pieces, buckets))
+    found = detect_stays(points, clock, cleaning, detectors[day], surveyor.excluded_user_ids)
+    profile = profile_rows(clock, points["time"], points["floor"])
+    return Partition(
+        found.stays, found.counts, {"profile": profile, "histograms": found.histograms}
+    )
+
+
+def _bucket_ranges(rows: int) -> list[range]:
+    wanted = math.ceil(rows / POINTS_PER_TASK)
+    edges = np.linspace(0, BUCKET_COUNT, min(max(wanted, 1), BUCKET_COUNT) + 1).astype(int)
+    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def _merge(parts: list[Partition]) -> Partition:
+    return Partition(
+        in_stated_order(pa.concat_tables(part.rows for part in parts), ["user_id", "arrived_at"]),
+        add_up([part.counts for part in parts]),
+        add_up([part.details for part in parts]),
+    )

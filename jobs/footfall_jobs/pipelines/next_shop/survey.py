@@ -1,0 +1,126 @@
+"""What a sample of each day's visitors shows: the positioning system, and how it fits the plan."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from footfall.buckets import BUCKET_COUNT
+from footfall.clock import date_of, microseconds
+from footfall.errors import FootfallError
+from footfall.reading.plan import Plan
+from footfall.reading.plan_fit import OffPlanError, check_fit, check_scale, require_polygons
+from footfall.reading.reader import naming
+from footfall.trajectories.alignment import describe_misfit
+from footfall.trajectories.calibration import Calibration
+from footfall.trajectories.detection import measure_tracks
+from footfall.trajectories.finder import VisitFinder
+
+from ...engine.job import Job
+from ...engine.state import PipelineState
+from ...lake.catalog import Piece
+from ...lake.pieces import read_buckets
+from ...lake.store import Lake
+from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
+from .datasets import FINDER, INGESTED_POINTS, STAYS, SURVEYOR
+
+_SAMPLE_POINTS, _SAMPLE_VISITORS = 200_000, 200
+_RECENT_DAYS = 7
+
+
+class Survey(NamedTuple):
+    calibration: Calibration
+    misfit: str
+    """How the points would fit the plan much better; empty if they fit as they are."""
+
+
+@dataclass(frozen=True)
+class Surveyor:
+    plan: Plan
+    finder: VisitFinder
+    excluded_user_ids: list[str]
+    checks_alignment: bool
+
+    @classmethod
+    def of(cls, state: PipelineState) -> Self:
+        inputs = state.load(PLAN), state.load(FINDER), state.load(EXCLUDED_USER_IDS)
+        return cls(*inputs, state.settings.quality.check_alignment)
+
+    def survey(self, points: pa.Table, day: date) -> Survey:
+        """`points` are in the file's own units."""
+        finder, points = self.finder, self.plan.points_in_metres(points)
+        tracks, calibration = measure_tracks(
+            points, finder.clock, finder.cleaning, self.excluded_user_ids
+        )
+        if not self.checks_alignment:
+            return Survey(calibration, "")
+        return Survey(calibration, describe_misfit(tracks, finder.shops_on(day), self.plan))
+
+    def require_on_plan(self, points: pa.Table) -> None:
+        """Refuses points that are plainly elsewhere, with the exact correction if there is one."""
+        try:
+            check_fit(points, self.plan)
+        except OffPlanError as error:
+            day = np.median(self.finder.clock.day_numbers(microseconds(points["time"])))
+            raise FootfallError(self.survey(points, date_of(int(day))).misfit or error) from None
+
+
+def load_finder(state: PipelineState) -> VisitFinder:
+    settings, plan = state.settings, state.load(PLAN)
+    with naming(settings.input.shops or ""):
+        require_polygons(plan)
+    how = settings.cleaning, settings.visits, settings.stays, settings.matching
+    return VisitFinder(plan.drawn, state.load(CLOCK), *how)
+
+
+def load_surveyor(state: PipelineState) -> Surveyor:
+    surveyor, given = Surveyor.of(state), state.settings.input
+    with naming(given.shops or ""):
+        check_scale(surveyor.plan, given)
+    return surveyor
+
+
+def survey_days(job: Job) -> dict[date, Survey]:
+    """A day that doesn't fit is left out of training later. If most don't, the set-up is wrong."""
+    work = [(day, job.catalog.pieces(day)) for day in job.units]
+    task = partial(_survey_day, job.lake, job.load(SURVEYOR))
+    surveys = dict(zip(job.units, job.map_tasks(task, work, "Measuring the points"), strict=True))
+
+    recent, published = list(job.manifests(INGESTED_POINTS))[-_RECENT_DAYS:], job.manifests(STAYS)
+    misfits = {
+        day: surveys[day].misfit if day in surveys else published[day].details["profile"]["misfit"]
+        for day in recent
+    }
+    rows = {day: job.catalog.rows(day) for day in recent}
+    if misfit := prevailing_misfit(misfits, rows):
+        raise FootfallError(misfit)
+    return surveys
+
+
+def prevailing_misfit(misfits: Mapping[date, str], rows: Mapping[date, int]) -> str:
+    """That of the largest day, if most of the rows are of days that don't fit."""
+    days = [day for day, misfit in misfits.items() if misfit]
+    if 2 * sum(rows[day] for day in days) <= sum(rows.values()):
+        return ""
+    day = max(days, key=rows.__getitem__)
+    return (
+        f"On {day}, {misfits[day]}. If they are right as they are, set "
+        "quality.check_alignment = false."
+    )
+
+
+def _survey_day(lake: Lake, surveyor: Surveyor, work: tuple[date, list[Piece]]) -> Survey:
+    """Buckets are taken from the first on, so that how the day was delivered changes nothing."""
+    day, pieces = work
+    row_count, bucket_count = sum(piece.rows for piece in pieces), 1
+    while bucket_count < BUCKET_COUNT and row_count * bucket_count < _SAMPLE_POINTS * BUCKET_COUNT:
+        bucket_count *= 2
+    points = read_buckets(lake, pieces, range(bucket_count))
+    while bucket_count < BUCKET_COUNT and len(points["user_id"].unique()) < _SAMPLE_VISITORS:
+        bucket_count *= 2
+        points = read_buckets(lake, pieces, range(bucket_count))
+    return surveyor.survey(points, day)

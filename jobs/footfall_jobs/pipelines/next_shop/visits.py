@@ -1,0 +1,45 @@
+"""Stage: match each day's stays to that day's plan, or take the site's own visits."""
+
+from datetime import date
+
+import pyarrow.compute as pc
+
+from ...engine.job import Job
+from ...lake.pieces import read_deliveries
+from ...lake.store import Partition
+from ..common.daily import in_stated_order, profile_rows, without_visitors
+from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
+from .datasets import FINDER, INGESTED_VISITS, STAYS, VISITS
+
+_ORDER = ["user_id", "trip_id", "arrived_at", "left_at", "shop_id"]
+
+
+def match_stays(job: Job) -> None:
+    finder, read_stays = job.load(FINDER), job.reader(STAYS)
+    profiles = {day: stays.details["profile"] for day, stays in job.manifests(STAYS).items()}
+
+    def match(day: date) -> Partition:
+        visits, counts = finder.match(read_stays(day), day)
+        return Partition(in_stated_order(visits, _ORDER), counts, profiles[day])
+
+    job.publish_days(VISITS, match)
+
+
+def take_visits(job: Job) -> None:
+    lake, deliveries, clock = job.lake, job.catalog.days, job.load(CLOCK)
+    shops = job.load(PLAN).shops.select(["shop_id", "floor"]).drop_null()
+    excluded_user_ids = job.load(EXCLUDED_USER_IDS)
+
+    def take(day: date) -> Partition:
+        given, resent = read_deliveries(lake, INGESTED_VISITS, deliveries[day])
+        visits = clock.with_trip_ids(without_visitors(given, excluded_user_ids), "arrived_at")
+        floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
+        counts = {
+            "kept": visits.num_rows,
+            "dropped_excluded": given.num_rows - visits.num_rows,
+            "dropped_resent": resent,
+        }
+        profile = profile_rows(clock, visits["arrived_at"], floors)
+        return Partition(in_stated_order(visits, _ORDER), counts, profile)
+
+    job.publish_days(VISITS, take)

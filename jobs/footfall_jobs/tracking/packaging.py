@@ -1,0 +1,101 @@
+"""Packing a trained model so that it loads with no checkout, Spark or Java."""
+
+import pkgutil
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import mlflow
+import pyarrow as pa
+import pyarrow.parquet as pq
+from mlflow.models.model import ModelInfo
+
+import footfall
+from footfall.serving.service import Service, save_site
+from footfall.serving.signature import signature_of
+from footfall.serving.site import SiteRules
+
+from ..lake.digests import fingerprint
+
+_NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
+
+
+@dataclass(frozen=True)
+class ModelPackage:
+    name: str
+    service: str
+    """The class that serves it, as `"footfall.module:class"`."""
+    folder: Path
+    """Where the files that it loads are put together."""
+
+    def assemble(
+        self, trained: Path, rules: SiteRules, plan: pa.Table | None, queries: pa.Table
+    ) -> None:
+        shutil.copytree(trained, self.folder / "model")
+        save_site(self.folder, rules)
+        if plan is not None:
+            pq.write_table(plan, self.folder / "shops.parquet")
+        # A model that can't load and answer must never become the champion.
+        service: Service = pkgutil.resolve_name(self.service)()
+        service.load(self.folder)
+        service.answer(queries.slice(0, 10), top_k=1)
+
+    def log(self) -> ModelInfo:
+        """To the active MLflow run."""
+        service: type[Service] = pkgutil.resolve_name(self.service)
+        module = service.__module__.removeprefix("footfall.")
+        with tempfile.TemporaryDirectory() as scratch:
+            library = _copy_library(Path(scratch))
+            script = Path(scratch, f"{module.rpartition('.')[2]}_entry.py")
+            script.write_text(
+                "from mlflow.models import set_model\n\n"
+                f"from {library.name}.{module} import {service.__name__}\n\n"
+                f"set_model({service.__name__}())\n"
+            )
+            with _importable(library), warnings.catch_warnings():
+                # A real example would hold a visitor's id.
+                warnings.filterwarnings("ignore", ".*An input example was not provided")
+                return mlflow.pyfunc.log_model(
+                    name=self.name,
+                    python_model=str(script),
+                    artifacts={"served": str(self.folder)},
+                    code_paths=[str(library)],
+                    signature=signature_of(service.kinds, service.predictions),
+                    pip_requirements=sorted(set(map(_pinned, service.requirements))),
+                )
+
+
+def _pinned(distribution: str) -> str:
+    try:
+        return f"{distribution}=={version(distribution)}"
+    except PackageNotFoundError:
+        # On Linux, XGBoost is installed without its GPU libraries, under this name.
+        return f"{distribution}-cpu=={version(f'{distribution}-cpu')}"
+
+
+@contextmanager
+def _importable(package: Path) -> Iterator[None]:
+    """MLflow runs the entry script while it logs, before the package has a lasting place."""
+    loaded = set(sys.modules)
+    sys.path.append(str(package.parent))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(package.parent))
+        for name in sys.modules.keys() - loaded:
+            if name.startswith(package.name):
+                del sys.modules[name]
+
+
+def _copy_library(scratch: Path) -> Path:
+    """Named by its content: of two packages with one name, Python would use the first for both."""
+    library = Path(footfall.__file__).parent
+    copy = Path(shutil.copytree(library, scratch / "library", ignore=_NOT_SERVED))
+    sources = {str(path.relative_to(copy)): path.read_text("utf-8") for path in copy.rglob("*.py")}
+    return copy.rename(scratch / f"footfall_{fingerprint(sources)[:12]}")
