@@ -1,24 +1,15 @@
-"""The `wifi_infos` column, `bssid|rssi|connected;...`, as flat arrays."""
+"""Wi-Fi scans as flat arrays."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..arrays import Integers, offsets_of, spans
-from ..errors import FootfallError
+from ..reading.wifi import WEAKEST_DBM, parse_entries
 
-MAX_APS_IN_SCAN = 1000
-MAX_NAME_BYTES = 100
-WEAKEST_DBM = -127
-
-_NUMBER = re.compile(r"[-+]?[0-9]{1,3}([.,][0-9]*)?")
-_CONNECTED = ["true", "1", "t", "yes"]
-_NO_SCAN = ["", "null", "none", "nan", "na", "n/a", "\\n", "[]"]
-_WHITESPACE = " \t\r\n"
+__all__ = ["WEAKEST_DBM", "Scans", "parse_scans"]
 
 
 @dataclass(frozen=True)
@@ -67,14 +58,8 @@ class Scans:
 
 
 def parse_scans(column: pa.Array | pa.ChunkedArray) -> Scans:
-    """Read a column of scans. A repeated AP keeps its strongest reading, and junk is skipped.
-
-    An entry is junk unless it has a name of up to 100 bytes and a strength from -127 to 0 dBm.
-    """
-    text = _as_text(column)
-    if _is_oversized(text).any():
-        raise FootfallError(f"wifi_infos has a scan of more than {MAX_APS_IN_SCAN} access points")
-    row, names, ap, rssi_dbm, is_connected = _entries(text)
+    """Read a column of scans. A repeated AP keeps its strongest reading, and junk is skipped."""
+    row, names, ap, rssi_dbm, is_connected = parse_entries(column)
 
     pair = row * len(names) + ap
     order = np.argsort(pair, kind="stable")
@@ -82,69 +67,5 @@ def parse_scans(column: pa.Array | pa.ChunkedArray) -> Scans:
     row, ap = row[order[firsts]], ap[order[firsts]]
     rssi_dbm = np.maximum.reduceat(rssi_dbm[order], firsts)
     is_connected = np.logical_or.reduceat(is_connected[order], firsts)
-    offsets = offsets_of(np.bincount(row, minlength=len(text)))
+    offsets = offsets_of(np.bincount(row, minlength=len(column)))
     return Scans(names, offsets, ap, rssi_dbm, is_connected).strongest_first()
-
-
-def wifi_problems(column: pa.Array | pa.ChunkedArray) -> dict[str, NDArray[np.bool_]]:
-    """For each reason to reject a row, which rows have it. An empty scan is no problem."""
-    text = _as_text(column)
-    is_oversized = _is_oversized(text)
-    content = pc.utf8_trim(text, _WHITESPACE + ";")
-    is_blank = pc.is_in(pc.ascii_lower(content), pa.array(_NO_SCAN, text.type))
-    # One well-formed first entry settles a row, which spares nearly all rows the full parse.
-    is_plain = pc.match_substring_regex(content, r"^[\w:.-]{1,32}\|-[0-9]{1,2}\|\w*(;|$)")
-    is_settled = pc.or_(is_blank, is_plain).to_numpy(zero_copy_only=False)
-    is_unreadable = ~is_settled & ~is_oversized
-    doubtful = np.flatnonzero(is_unreadable)
-    is_unreadable[doubtful[_entries(text.take(doubtful))[0]]] = False
-    return {"wifi_unreadable": is_unreadable, "wifi_oversized": is_oversized}
-
-
-def _as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    text = column.cast(pa.large_string()).fill_null("")
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
-
-
-def _is_oversized(text: pa.Array) -> NDArray[np.bool_]:
-    return pc.count_substring(pc.utf8_rtrim(text, ";"), ";").to_numpy() >= MAX_APS_IN_SCAN
-
-
-def _entries(
-    text: pa.Array,
-) -> tuple[
-    NDArray[np.int64], pa.StringArray, NDArray[np.int32], NDArray[np.float32], NDArray[np.bool_]
-]:
-    """The row, AP, strength and connection of each readable entry, and the APs' names."""
-    entries = pc.split_pattern(text, ";")
-    fields = pc.split_pattern(entries.flatten(), "|", max_splits=3)
-    field_counts = np.diff(fields.offsets.to_numpy())
-    complete = np.flatnonzero(field_counts >= 2)
-    first = fields.offsets.to_numpy()[complete]
-    has_flag = field_counts[complete] >= 3
-
-    def distinct(positions: NDArray[np.integer]) -> tuple[pa.Array, NDArray[np.int32]]:
-        """Values repeat a lot, so only the distinct ones are tidied and read."""
-        encoded = fields.values.take(positions).dictionary_encode()
-        tidy = pc.ascii_lower(pc.utf8_trim(encoded.dictionary, _WHITESPACE))
-        return tidy.cast(pa.string()), encoded.indices.to_numpy()
-
-    spellings, spelling = distinct(first)
-    lengths = pc.binary_length(spellings).to_numpy()
-    names = spellings.filter((lengths > 0) & (lengths <= MAX_NAME_BYTES)).unique().sort()
-    ap = pc.index_in(spellings, names).fill_null(-1).to_numpy()[spelling]
-
-    strengths, strength = distinct(first + 1)
-    rssi_dbm = np.array([_dbm(value) for value in strengths.to_pylist()], np.float32)[strength]
-
-    flags, flag = distinct(first[has_flag] + 2)
-    is_connected = np.zeros(len(first), np.bool_)
-    is_connected[has_flag] = pc.is_in(flags, pa.array(_CONNECTED)).to_numpy(False)[flag]
-
-    kept = (ap >= 0) & (rssi_dbm >= WEAKEST_DBM) & (rssi_dbm <= 0)
-    row = pc.list_parent_indices(entries).to_numpy()[complete]
-    return row[kept], names, ap[kept], rssi_dbm[kept], is_connected[kept]
-
-
-def _dbm(value: str) -> float:
-    return float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else np.nan

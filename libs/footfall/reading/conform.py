@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from ..clock import SiteClock
 from ..errors import FootfallError
-from ..locate.scans import MAX_APS_IN_SCAN, wifi_problems
 from ..tables import INSTANT
 from . import times, values
 from .batches import RawBatch
 from .kinds import Kind, ValueType
 from .settings import ReadingSettings
+from .wifi import MAX_APS_IN_SCAN, wifi_problems
 
 REJECTS = pa.schema(
     {"file": pa.string(), "time": INSTANT, "reason": pa.string(), "row": pa.string()}

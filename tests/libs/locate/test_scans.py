@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from footfall.errors import FootfallError
-from footfall.locate.scans import MAX_APS_IN_SCAN, parse_scans, wifi_problems
+from footfall.locate.scans import parse_scans
+from footfall.reading.wifi import MAX_APS_IN_SCAN, wifi_problems
 
 
 def parsed(*texts):
