@@ -69,6 +69,9 @@ SCANS = PAYMENTS.remove(PAYMENTS.get_field_index("shop_id")).insert(
     0, pa.field("row_id", pa.string())
 )
 
+# A row of an input file that can't be read. time is null where it isn't known.
+REJECTS = _schema(file=pa.string(), time=INSTANT, reason=pa.string(), row=pa.string())
+
 _RANKING = {
     "rank": pa.int32(),
     "shop_id": pa.string(),

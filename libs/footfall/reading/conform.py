@@ -11,25 +11,15 @@ import pyarrow.compute as pc
 
 from ..clock import SiteClock
 from ..errors import FootfallError
-from ..tables import INSTANT
+from ..tables import INSTANT, REJECTS
 from . import times, values
 from .batches import RawBatch
 from .kinds import Kind, ValueType
 from .settings import ReadingSettings
 from .wifi import MAX_APS_IN_SCAN, wifi_problems
 
-REJECTS = pa.schema(
-    {"file": pa.string(), "time": INSTANT, "reason": pa.string(), "row": pa.string()}
-)
 _MAX_REJECT_CHARACTERS = 2000
 _TOTALS = pa.array(["total", "totals", "grand total", "合计", "总计"])
-_TYPES: dict[ValueType, pa.DataType] = {
-    "time": INSTANT,
-    "date": pa.date32(),
-    "number": pa.float64(),
-    "floor": pa.int16(),
-    "geometry": pa.binary(),
-}
 _UNREADABLE: dict[ValueType, str] = {
     "time": "is no time from 1980 to 2099",
     "date": "is not a date",
@@ -74,7 +64,7 @@ def conform(
             columns[name] = (
                 _parse(raw[name], value_type, kind, settings, clock, batch.delimiter)
                 if name in raw
-                else pa.nulls(row_count, _TYPES.get(value_type, pa.string()))
+                else pa.nulls(row_count, kind.schema.field(name).type)
             )
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             raise FootfallError(

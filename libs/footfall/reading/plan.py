@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from ..clock import SiteClock
 from ..errors import FootfallError
-from ..tables import SHOPS
+from ..tables import REJECTS, SHOPS
 from . import kinds
-from .conform import REJECTS
 from .reader import naming, read_table
 from .settings import ReadingSettings
 from .transform import Transform, Transforms

@@ -7,10 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from ..section import Section, suggest
-from .kinds import KINDS
+from .kinds import KINDS, TableName
 from .transform import Transforms
-
-TableName = Literal["points", "visits", "payments", "shops"]
 
 
 class ReadingSettings(Section):
