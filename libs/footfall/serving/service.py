@@ -15,7 +15,7 @@ from ..reading.conform import describe_rejects
 from ..reading.header import fit_of, match_header
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
-from .signature import DEFAULT_TOP_K, pass_untyped_columns_whole, signature_of
+from .signature import DEFAULT_TOP_K
 from .site import SiteRules
 
 VERSION_FILE_NAME = "registered_version.json"
@@ -40,7 +40,6 @@ class Service(PythonModel):
 
     def load_context(self, context: PythonModelContext) -> None:
         self.load(Path(context.artifacts["served"]))
-        pass_untyped_columns_whole(signature_of(self.kinds, self.predictions).inputs)
 
     def load(self, folder: Path) -> None:
         site = json.loads((folder / "site.json").read_text())
@@ -70,16 +69,22 @@ class Service(PythonModel):
         model_input: pd.DataFrame,
         params: dict[str, Any] | None = None,
     ) -> pd.DataFrame:
-        params = params or {}
-        names, reading = list(map(str, model_input.columns)), self.site.reading
+        frame, params = _as_frame(model_input), params or {}
+        names, reading = list(map(str, frame.columns)), self.site.reading
         kind = max(self.kinds, key=lambda kind: fit_of(match_header(names, kind, reading)))
-        read = read_frame(model_input, kind, reading, self.clock)
+        read = read_frame(frame, kind, reading, self.clock)
         if read.rejects.num_rows and not params.get("skip_bad_rows"):
             raise FootfallError(
                 f"Rows can't be read: {describe_rejects(read.reject_counts)}. "
                 "Mend them, or pass the parameter skip_bad_rows."
             )
         return self.answer(read.rows, params.get("top_k", DEFAULT_TOP_K)).to_pandas()
+
+
+def _as_frame(rows: Any) -> pd.DataFrame:
+    """With no input schema, MLflow passes on records, columns or one record as they came."""
+    is_record = isinstance(rows, dict) and not any(map(pd.api.types.is_list_like, rows.values()))
+    return pd.DataFrame([rows] if is_record else rows)
 
 
 def save_site(folder: Path, rules: SiteRules) -> None:

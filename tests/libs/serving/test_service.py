@@ -1,0 +1,95 @@
+"""What reaches a model through MLflow, shown by one that answers with its input."""
+
+import json
+
+import mlflow
+import pandas as pd
+import pytest
+from mlflow.pyfunc import scoring_server
+
+from footfall.reading import kinds
+from footfall.serving.signature import signature_of
+from footfall.tables import NEXT_SHOP_PREDICTIONS
+
+ECHO = """
+from types import SimpleNamespace
+
+from mlflow.models import set_model
+
+from footfall.clock import SiteClock
+from footfall.reading import kinds
+from footfall.reading.settings import ReadingSettings
+from footfall.serving.service import Service
+
+
+class Echo(Service):
+    kinds = (kinds.VISITS, kinds.QUERY_POINTS)
+    site = SimpleNamespace(reading=ReadingSettings(columns={"visits": {"user_id": "MAC"}}))
+    clock, version = SiteClock("Asia/Shanghai"), "1"
+
+    def load_context(self, context):
+        pass
+
+    def rank(self, rows, top_k):
+        return rows.slice(0, top_k)
+
+
+set_model(Echo())
+"""
+VISIT = {"user_id": 7, "shop_id": "s", "arrived_at": "2018-01-07 14:00"}
+ARRIVAL = pd.Timestamp("2018-01-07 06:00", tz="UTC")
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*An input example was not provided")
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("echo")
+    (folder / "echo.py").write_text(ECHO)
+    mlflow.pyfunc.save_model(
+        folder / "model",
+        python_model=str(folder / "echo.py"),
+        signature=signature_of((kinds.VISITS,), NEXT_SHOP_PREDICTIONS),
+        pip_requirements=["mlflow"],
+    )
+    return mlflow.pyfunc.load_model(str(folder / "model"))
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pd.DataFrame([VISIT]),
+        pd.DataFrame([VISIT | {"arrived_at": ARRIVAL.tz_convert("Europe/Berlin")}]),
+        pd.DataFrame([VISIT | {"unread": object()}]),
+        pd.DataFrame([VISIT]).rename(columns={"user_id": "MAC", "shop_id": "Shop ID"}),
+        VISIT,
+        [VISIT],
+        {name: [value] for name, value in VISIT.items()},
+    ],
+    ids=["frame", "zoned", "more columns", "own names", "record", "records", "columns"],
+)
+def test_input_is_read_by_the_rules_of_files(model, rows):
+    read = model.predict(rows)
+    assert read[list(VISIT)].to_numpy().tolist() == [["7", "s", ARRIVAL]]
+
+
+@pytest.mark.parametrize("form", ["dataframe_records", "inputs", "instances"])
+def test_each_form_of_request_is_answered_with_its_parameters(model, form):
+    visits = [VISIT | {"arrived_at": "soon"}, VISIT, VISIT]
+    body = json.dumps({form: visits, "params": {"top_k": 1, "skip_bad_rows": True}})
+    answer = scoring_server.invocations(body, "application/json", model, None)
+    assert [row["user_id"] for row in json.loads(answer.response)["predictions"]] == ["7"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"user_id": "secret", "shop_id": "s"}], "no column for arrived_at"),
+        ([{"user_id": "secret", "shop_id": "s", "arrived_at": "soon"}], "arrived_at is no time"),
+        ({"secret": ["other"]}, "no column for user_id"),
+    ],
+)
+def test_errors_quote_no_visitor(model, rows, message):
+    with pytest.raises(Exception, match=message) as error:
+        model.predict(rows)
+    assert "secret" not in str(error.value)
