@@ -3,24 +3,36 @@ name: footfall
 
 x-footfall: &footfall
   image: footfall:0.1.0
-  build:
-    context: ..
-    dockerfile: docker/Dockerfile
-    args:
-      UID: ${FOOTFALL_UID:?run docker/write-env}
+  pull_policy: never # spark-master builds it for all
   restart: unless-stopped
 
 x-health: &health
   interval: 15s
   timeout: 20s
   retries: 8
-  start_period: 60s
+  start_period: 120s
+
+# An Airflow command takes 3 s of CPU time, and about 30 s on two cores while the stack starts.
+x-airflow-health: &airflow-health
+  interval: 60s
+  timeout: 90s
+  retries: 5
+  start_period: 180s
+
+# With no value, each comes from the shell or .env, and stays unset if it is in neither.
+x-s3: &s3
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  AWS_ENDPOINT_URL:
+  AWS_REGION:
+  AWS_DEFAULT_REGION:
 
 x-sites: &sites ${FOOTFALL_SITES:?run docker/write-env}:/sites
 
 x-airflow: &airflow
   <<: *footfall
-  environment:
+  environment: &airflow-environment
     FOOTFALL_SITES: /sites
     AIRFLOW_HOME: /var/lib/airflow
     AIRFLOW_ADMIN_PASSWORD: ${AIRFLOW_ADMIN_PASSWORD:?run docker/write-env}
@@ -56,9 +68,11 @@ services:
   mlflow:
     <<: *footfall
     command: >-
-      mlflow server --host 0.0.0.0 --port 5000 --workers 2 --artifacts-destination /var/lib/mlflow
+      mlflow server --host 0.0.0.0 --port 5000 --workers 2
+      --artifacts-destination ${MLFLOW_ARTIFACTS_DESTINATION:-/var/lib/mlflow}
       --allowed-hosts mlflow:5000,127.0.0.1:5000,localhost:5000
     environment:
+      <<: *s3
       MLFLOW_BACKEND_STORE_URI: postgresql+psycopg://footfall:${POSTGRES_PASSWORD:?run docker/write-env}@postgres/mlflow
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
     ports: ["127.0.0.1:5000:5000"]
@@ -71,6 +85,11 @@ services:
 
   spark-master:
     <<: *footfall
+    build:
+      context: ..
+      dockerfile: docker/Dockerfile
+      args:
+        UID: ${FOOTFALL_UID:?run docker/write-env}
     command: spark-class org.apache.spark.deploy.master.Master --host spark-master --webui-port 8081
     environment:
       SPARK_MASTER_OPTS: -Dspark.master.rest.enabled=false
@@ -85,6 +104,7 @@ services:
       spark-class org.apache.spark.deploy.worker.Worker spark://spark-master:7077
       --cores ${WORKER_CORES:-2} --memory 2g --webui-port 8082 --work-dir /tmp/spark
     environment:
+      <<: *s3
       SPARK_WORKER_OPTS: -Dspark.worker.cleanup.enabled=true
     deploy:
       replicas: 2
@@ -122,15 +142,17 @@ services:
   airflow-scheduler:
     <<: *airflow
     command: airflow scheduler --skip-serve-logs
+    environment:
+      <<: [*airflow-environment, *s3] # the tasks run here
     healthcheck:
-      <<: *health
+      <<: *airflow-health
       test: [CMD, airflow, jobs, check, --job-type, SchedulerJob, --local]
 
   airflow-dag-processor:
     <<: *airflow
     command: airflow dag-processor
     healthcheck:
-      <<: *health
+      <<: *airflow-health
       test: [CMD, airflow, jobs, check, --job-type, DagProcessorJob, --local]
 
 configs:
