@@ -2,27 +2,31 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 SIZE ?= quick
+TORCH ?= cpu
 export PATH := $(BIN):$(PATH)
 
 .DEFAULT_GOAL := help
-.PHONY: help setup demo test test-quick test-cluster test-soak lint airflow bench accuracy docs lock java
+.PHONY: help setup demo test test-quick test-cluster test-image test-soak lint airflow bench accuracy docs lock java
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-setup: $(VENV)/.installed ## Build the environment in .venv
+setup: $(VENV)/.installed ## Build the environment in .venv; TORCH=gpu for PyPI's torch, with CUDA
 
 demo: java setup ## Simulate a mall, and train and register both models
 	$(BIN)/footfall demo
 
 test: java setup ## Run the tests
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-quick: setup ## Run the tests that need no Spark
-	$(BIN)/pytest -m "not spark and not slow and not cluster and not soak"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not spark and not slow and not cluster and not soak"
 
 test-cluster: java setup ## Run both pipelines on a Spark cluster, PostgreSQL and S3, all on loopback
 	@scripts/with-cluster-tools pytest -m cluster
+
+test-image: ## Play the Dockerfile in a chroot and run the demo there; needs root and debootstrap
+	@$(PYTHON) scripts/run_in_image.py sh -c "$$(cat scripts/check-image)"
 
 test-soak: java setup ## Kill runs at many random moments
 	$(BIN)/pytest -m soak
@@ -53,11 +57,13 @@ java:
 	  | awk -F '"' '/version "/ {ok = $$2 + 0 >= 17} END {exit !ok}' \
 	  || { echo "footfall needs Java 17 or later, for Spark. Install it, or set JAVA_HOME." >&2; exit 1; }
 
+# Every pin has a wheel for these versions of Python.
 $(VENV)/.installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
-	  || { echo "footfall needs Python 3.11 or later, with venv. Install it, or pass PYTHON=path." >&2; exit 1; }
+	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
+	  || { echo "footfall needs Python 3.11, 3.12 or 3.13, with venv. Install one, or pass PYTHON=path." >&2; exit 1; }
 	@echo "Building the environment in $(VENV); the first time takes a few minutes."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@test $(TORCH) = gpu || scripts/install-cpu-torch $(BIN)/pip requirements.txt
 	@$(BIN)/pip install --quiet --requirement requirements.txt
 	@$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@
