@@ -17,10 +17,10 @@ demo: java setup ## Simulate a mall, and train and register both models
 	$(BIN)/footfall demo
 
 test: java setup ## Run the tests
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 test-quick: setup ## Run the tests that need no Spark
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not spark and not slow and not cluster and not soak"
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not spark and not slow and not cluster and not soak"
 
 test-cluster: java setup ## Run both pipelines on a Spark cluster, PostgreSQL and S3, all on loopback
 	@scripts/with-cluster-tools pytest -m cluster

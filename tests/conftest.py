@@ -13,3 +13,12 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout (see docs/accuracy.md)")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker, and so its fixtures. Long ones go first, to end together."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.nodeid.partition("::")[0]))
+    is_long = {item.path for item in items if item.get_closest_marker("spark")}
+    items.sort(key=lambda item: item.path not in is_long)

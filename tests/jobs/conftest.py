@@ -2,9 +2,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from footfall.settings import Settings, load_settings
 from support.processes import execute
+from support.sites import footfall
 
 
 @dataclass
@@ -19,13 +21,17 @@ class TrainedSite:
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
+def simulated(tmp_path_factory, worker_id):
     """The tiny simulated mall, with both models trained by the command line, on Spark.
 
-    Tests only read it.
+    Tests only read it, so the workers share it.
     """
-    folder = tmp_path_factory.mktemp("simulated")
-    execute("footfall", "simulate", folder, "--scale", "tiny")
-    path = folder / "footfall.toml"
-    done = execute("footfall", "run", "all", "--config", path, TZ="America/Los_Angeles")
-    return TrainedSite(folder, load_settings(path), done.stdout)
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "simulated"
+    path, output = folder / "footfall.toml", folder.with_suffix(".txt")
+    with FileLock(folder.with_suffix(".lock")):
+        if not output.exists():
+            footfall("simulate", folder, "--scale", "tiny")
+            done = execute("footfall", "run", "all", "--config", path, TZ="America/Los_Angeles")
+            output.write_text(done.stdout)
+    return TrainedSite(folder, load_settings(path), output.read_text())

@@ -106,12 +106,6 @@ def test_a_missing_column_is_named_without_quoting_a_visitor(next_shop):
     assert "secret" not in str(error.value)
 
 
-def test_other_models_input_is_still_checked_by_mlflow(next_shop):
-    typed = mlflow.types.Schema([mlflow.types.ColSpec("double", "user_id")])
-    with pytest.raises(mlflow.MlflowException, match="Failed to convert column user_id"):
-        mlflow.models.validate_schema(pd.DataFrame({"user_id": ["a"]}), typed)
-
-
 def test_artifacts_hold_no_pickles_even_after_use(simulated, cases):
     files = [path for path in simulated.settings.home.glob("mlartifacts/**/*") if path.is_file()]
     assert len(files) > 20
@@ -133,7 +127,7 @@ def test_each_champion_loads_in_an_environment_of_its_own_requirements(
     )
     for kind, (source, expected) in cases.items():
         uri = f"models:/demo-{MODEL_OF[kind]}@champion"
-        needed = set(Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text().split())
+        needed = set(Path(mlflow.pyfunc.get_model_dependencies(uri)).read_text().splitlines())
         if installed - needed:
             execute(python, "-m", "pip", "uninstall", "--yes", *(installed - needed))
         if needed != installed:

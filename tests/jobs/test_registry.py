@@ -2,6 +2,7 @@
 
 import shutil
 
+import mlflow
 import pandas as pd
 import pytest
 
@@ -79,3 +80,17 @@ def test_a_closed_shop_is_never_predicted(tmp_path):
     site.run()
     assert "opened or closed" in site.versions()[0].tags["reason"]
     assert predicted() == set(shops["shop_id"]) - {"s3"}
+
+
+def test_how_input_is_read_travels_with_a_new_version_and_needs_no_training(tmp_path):
+    site = Site(tmp_path)
+    site.deliver_days([0], trips=40)
+    site.run()
+    (tmp_path / f"visits/{day(0)}.csv").unlink()
+    site = Site(tmp_path, 'visits = "visits"\ncolumns.visits.user_id = "phone"')
+    assert site.run() == ["promote"]
+    champion = mlflow.pyfunc.load_model("models:/mall-next-shop@champion")
+    answers = champion.predict(visits_of(0, trips=1).rename(columns={"user_id": "phone"}))
+    assert set(answers["model_version"]) == {"2"}
+    site.configure("promotion.min_cases = 5\nschedule.retries = 0")
+    assert site.run() == []

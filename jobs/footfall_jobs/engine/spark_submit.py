@@ -42,5 +42,6 @@ def _become_spark_submit(settings: Settings, arguments: list[str]) -> NoReturn:
     application = str(files("footfall_jobs") / "submit.py")
     log.info("Going through spark-submit, whose own log is %s.", log_path(settings))
     # The driver's output comes back on standard output, and the JVM's on standard error.
-    os.dup2(open_log(settings, f"spark-submit for {' '.join(arguments[:2])}").fileno(), 2)
+    with open_log(settings, f"spark-submit for {' '.join(arguments[:2])}") as spark_log:
+        os.dup2(spark_log.fileno(), 2)
     os.execv(program, [program, *options, application, *arguments])

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
@@ -66,17 +66,22 @@ class ModelPackage:
                     python_model=str(script),
                     artifacts={"served": str(self.folder)},
                     code_paths=[str(library)],
-                    signature=signature_of(service.kinds, service.predictions),
-                    pip_requirements=sorted(set(map(_pinned, service.requirements))),
+                    signature=signature_of(service.predictions),
+                    pip_requirements=sorted(
+                        {pin for name in service.requirements for pin in _pins(name)}
+                    ),
                 )
 
 
-def _pinned(distribution: str) -> str:
-    try:
-        return f"{distribution}=={version(distribution)}"
-    except PackageNotFoundError:
-        # On Linux, XGBoost is installed without its GPU libraries, under this name.
-        return f"{distribution}-cpu=={version(f'{distribution}-cpu')}"
+def _pins(distribution: str) -> list[str]:
+    if distribution != "xgboost":
+        return [f"{distribution}=={version(distribution)}"]
+    # The build without GPU libraries has no macOS wheel, and a model may be loaded anywhere.
+    release = version("xgboost-cpu" if sys.platform == "linux" else "xgboost")
+    return [
+        f'xgboost-cpu=={release}; sys_platform == "linux"',
+        f'xgboost=={release}; sys_platform != "linux"',
+    ]
 
 
 @contextmanager

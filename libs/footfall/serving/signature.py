@@ -4,8 +4,6 @@ import pyarrow as pa
 from mlflow.models import ModelSignature
 from mlflow.types.schema import ColSpec, ParamSchema, ParamSpec, Schema
 
-from ..reading.kinds import Kind
-
 DEFAULT_TOP_K = 5
 _MLFLOW_TYPES = {
     pa.string(): "string",
@@ -15,7 +13,7 @@ _MLFLOW_TYPES = {
 }
 
 
-def signature_of(kinds: tuple[Kind, ...], predictions: pa.Schema) -> ModelSignature:
+def signature_of(predictions: pa.Schema) -> ModelSignature:
     """Outputs and parameters only: the reader checks the input.
 
     Typed input columns would refuse zone-aware times and integer ids, and untyped ones are

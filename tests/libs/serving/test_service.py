@@ -49,7 +49,7 @@ def model(tmp_path_factory):
     mlflow.pyfunc.save_model(
         folder / "model",
         python_model=str(folder / "echo.py"),
-        signature=signature_of((kinds.VISITS,), NEXT_SHOP_PREDICTIONS),
+        signature=signature_of(NEXT_SHOP_PREDICTIONS),
         pip_requirements=["mlflow"],
     )
     return mlflow.pyfunc.load_model(str(folder / "model"))

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from footfall import __version__
+from footfall import __version__, tables
 from footfall.errors import FootfallError
-from footfall.reading import conform
 
 from ...engine.stage import Resource
 from ...engine.state import PipelineState
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-REJECTS = Table("rejects", conform.REJECTS, visitor_columns=("file", "row"))
+REJECTS = Table("rejects", tables.REJECTS, visitor_columns=("file", "row"))
 CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
 """What decides a row's business day and hour."""
 

@@ -1,0 +1,102 @@
+"""Nights through Airflow itself, where it can import none of footfall's heavy libraries."""
+
+import json
+import os
+import shutil
+import sqlite3
+import sys
+
+import pytest
+
+from support.processes import ROOT, execute
+from support.sites import Site, day, payments_of
+
+pytestmark = pytest.mark.spark
+SETTINGS = f"""
+spark.master = "local[1]"
+schedule.python = {json.dumps(sys.executable)}
+promotion.min_cases = 100
+"""
+HEAVY = "torch lightgbm xgboost sedona sedonadb pyspark mlflow numba pandas shapely scipy sklearn"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    hidden = f"import sys; sys.modules.update(dict.fromkeys({HEAVY.split()}))"
+    (home / "sitecustomize.py").write_text(hidden)
+    (home / "bin").mkdir()
+    java = shutil.which("java", path=f"{os.environ.get('JAVA_HOME')}/bin:{os.environ['PATH']}")
+    (home / "bin/java").write_text(f'#!/bin/sh\necho "$*" >> {home}/jvms\nexec {java} "$@"\n')
+    (home / "bin/java").chmod(0o755)
+    airflow(home, home, "db", "migrate")
+    return home
+
+
+def airflow(home, site, *arguments, check=True):
+    (home / "jvms").write_text("")
+    return execute(
+        "airflow",
+        *arguments,
+        check=check,
+        cwd=home,
+        AIRFLOW_HOME=str(home),
+        AIRFLOW__CORE__DAGS_FOLDER=str(ROOT / "dags"),
+        AIRFLOW__CORE__LOAD_EXAMPLES="false",
+        FOOTFALL_SITES=str(site),
+        PYTHONPATH=str(home),
+        JAVA_HOME=str(home),
+    )
+
+
+def submitted_stages(home):
+    lines = (home / "jvms").read_text().splitlines()
+    return {line.split("submit.py run ")[1].split()[0] for line in lines}
+
+
+def model_events(home):
+    query = "select count(*) from asset_event join asset on asset.id = asset_id where name = ?"
+    with sqlite3.connect(home / "airflow.db") as database:
+        return database.execute(query, ["mall-next-shop-model"]).fetchone()[0]
+
+
+def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
+    site = Site(tmp_path, settings=SETTINGS)
+
+    def night_after(number):
+        airflow(home, site.path, "dags", "test", "mall-next-shop", f"{day(number + 1)}T02:00+01:00")
+
+    site.deliver_days(range(4))
+    night_after(2)
+    assert sorted(site.written_at()) == [day(0), day(1), day(2)]
+    assert site.aliases() == {"champion": 1}
+    assert (submitted_stages(home), model_events(home)) == ({"ingest"}, 1)
+    assert "spark-submit for run ingest" in (tmp_path / "var/mall/spark.log").read_text()
+
+    # A faulty export rewrites the past, so the candidate learns habits that no visitor has.
+    site.deliver_days(range(3), step=5, trips=600)
+    site.run("train")
+    night_after(3)
+    assert site.aliases() == {"champion": 1, "challenger": 2}
+    assert "worse than the champion" in site.versions()[0].tags["reason"]
+    assert site.events()[-1]["event"] == "model_not_promoted"
+    assert (submitted_stages(home), model_events(home)) == (set(), 1)
+
+
+def test_mistakes_fail_at_once_with_their_message_and_a_closed_day_is_skipped(home, tmp_path):
+    site = Site(tmp_path, 'payments = "payments"', SETTINGS + f"hours.closed_dates = [{day(3)}]")
+
+    def trigger_for(chosen):
+        conf = json.dumps({"date": str(chosen)})
+        return airflow(home, site.path, "dags", "test", "mall-locate", "--conf", conf, check=False)
+
+    # A retry would wait five minutes, and send no event until the last one.
+    assert trigger_for(day(2)).returncode and trigger_for("2999-01-01").returncode
+    no_files, future = site.events()
+    assert (no_files["task"], future["task"]) == ("locate-ingest", "wait_for_data")
+    assert "There is no CSV or Parquet file" in no_files["text"]
+    assert "2999-01-01 is in the future" in future["text"]
+
+    site.deliver(payments_of(0), "payments/0.csv")
+    assert trigger_for(day(3)).returncode == 0
+    assert not site.written_at("payments")

@@ -1,0 +1,122 @@
+"""What the first release stored opens whole. That release's own code writes it here."""
+
+import shutil
+import sys
+
+import mlflow
+import pandas as pd
+import pytest
+
+from footfall_jobs.cli.predict import predict_file
+from support.processes import ROOT, execute
+from support.sites import Site, day, read_lake_table, visits_of
+
+pytestmark = pytest.mark.slow
+
+RELEASE = "f858965"
+PREAMBLE = """
+import sys
+from datetime import date
+from pathlib import Path
+from footfall.parallel import map_serially
+from footfall.settings import load_settings
+from footfall_jobs.operations import accept_day
+from footfall_jobs.predict import predict_file
+from footfall_jobs.runner import run_target
+
+def run(target):
+    run_target(load_settings(Path("footfall.toml")), target, None, map_serially)
+"""
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """Runs Python code with the release, in a site's folder."""
+    source = tmp_path_factory.mktemp("release")
+    execute("git", "archive", "--output", source / "source.tar", RELEASE, "libs", "jobs", cwd=ROOT)
+    shutil.unpack_archive(source / "source.tar", source)
+    path = f"{source / 'libs'}:{source / 'jobs'}"
+    return lambda code, site: execute(
+        sys.executable, "-c", PREAMBLE + code, cwd=site.folder, PYTHONPATH=path
+    )
+
+
+def test_a_lake_and_both_models_open_and_take_a_night_without_their_raw_files(release, tmp_path):
+    site = Site(tmp_path)
+    release(
+        """
+import shutil
+from footfall.simulate.site import simulate_site
+
+simulate_site(Path("."), "tiny", 0)
+Path("later").mkdir()
+for path in list(Path("raw").glob("*/2018-01-06*")):
+    path.rename(Path("later", path.name))
+run("all")
+settings = load_settings(Path("footfall.toml"))
+predict_file(settings, "next-shop", Path("later/2018-01-06.parquet"), Path("next-shop.parquet"), 3)
+predict_file(settings, "locate", Path("later/2018-01-06.csv.gz"), Path("locate.parquet"), 3)
+""",
+        site,
+    )
+    lake, queries = tmp_path / "var/demo", {"next-shop": "parquet", "locate": "csv.gz"}
+    tables = ("stays", "visits", "shop_traffic", "shop_flows", "payments")
+    before = {name: read_lake_table(lake / name) for name in tables}
+    point_count = len(pd.read_parquet(tmp_path / "raw/points"))
+    assert site.state.catalog.format_version == 1
+
+    for model, suffix in queries.items():
+        source = tmp_path / f"later/2018-01-06.{suffix}"
+        predict_file(site.settings, model, source, tmp_path / "now.parquet", 3)
+        answers = (pd.read_parquet(tmp_path / f"{name}.parquet") for name in ("now", model))
+        pd.testing.assert_frame_equal(*answers)
+    assert site.command("status").output.count("Champion: version 1") == 2
+
+    for path in tmp_path.glob("raw/*/*"):
+        path.unlink()
+    shutil.copy(tmp_path / "later/2018-01-06.parquet", tmp_path / "raw/points")
+    shutil.copy(tmp_path / "later/2018-01-06.csv.gz", tmp_path / "raw/payments")
+    # The release's way of finding visits, so that they can be compared row by row.
+    site.path.write_text(site.path.read_text() + '\n[visits]\nmethod = "stays"\n')
+    site.run("all")
+
+    assert site.state.catalog.format_version == 2
+    for name, rows in before.items():
+        now = read_lake_table(lake / name)
+        assert now["date"].max() == "2018-01-06"
+        pd.testing.assert_frame_equal(now.query("date < '2018-01-06'"), rows)
+    assert sum(map(site.state.catalog.rows, list(site.state.catalog.days)[:-1])) == point_count
+    for model in queries:
+        assert site.aliases(model) == {"champion": 2, "previous": 1}
+        site.command("rollback", model)
+    champion = mlflow.pyfunc.load_model("models:/demo-next-shop@champion")
+    assert set(champion.predict(before["visits"][:9])["model_version"]) == {"1"}
+    assert site.run("all") == []
+
+
+def test_corrections_acceptances_and_sent_events_hold(release, tmp_path):
+    site = Site(tmp_path)
+    site.deliver_days(range(4))
+    for number in (4, 5):
+        rows = visits_of(number)
+        site.deliver(rows[rows["arrived_at"].dt.hour < 15], f"visits/half-{number}.csv")
+    release(
+        f"""
+import shutil
+run("window")
+accept_day(load_settings(Path("footfall.toml")), date.fromisoformat("{day(4)}"), None)
+first = Path("visits/{day(0)}.csv")
+shutil.copy(first, "visits/archived.csv")
+first.write_text("".join(first.read_text().splitlines(True)[:561]))
+run("window")
+""",
+        site,
+    )
+    before, events = site.table(), site.events()
+    assert (len(before.query(f"date == '{day(0)}'")), len(events)) == (560, 2)
+
+    assert site.run("window") == ["visits", "traffic", "window"]
+    pd.testing.assert_frame_equal(site.table(), before)
+    assert (list(site.window.left_out), site.events()) == ([day(5)], events)
+    with pytest.raises(AssertionError, match="format version 2"):
+        release('run("window")', site)
