@@ -1,6 +1,6 @@
 """python -m benchmarks.locate_ablation [DATA [SET…]]: the ablation table of docs/locate.md.
 
-Part of each training file is held out as the set's own queries were. No answers file is read.
+Part of each training file is held out as the set's own queries were. No predictions file is read.
 """
 
 import sys
@@ -23,7 +23,7 @@ from footfall.locate.observations import Observations
 from footfall.locate.pairs import PAPER_FAMILIES, Pairs, family_of, pair_chunks
 from footfall.locate.preparation import Examples, Prepared, Site
 from footfall.locate.settings import LocateSettings
-from footfall.locate.training import first_lesson
+from footfall.locate.training import training_set_of
 from footfall.reading import kinds
 from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table
@@ -77,18 +77,23 @@ def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
 
 def trials(sample: Sample, held_out: pa.Table) -> Iterator[tuple[str, str]]:
     prepared = sample.prepare()
-    lesson, examples = first_lesson(prepared, sample.site), examples_of(held_out, prepared, sample)
+    training_set, examples = (
+        training_set_of(prepared, sample.site),
+        examples_of(held_out, prepared, sample),
+    )
     names, features = examples.pairs.names.tolist(), examples.pairs.features
     families = {family_of(name) for name in compress(names, np.ptp(features, axis=0) > 0)}
 
     def ranker(families: Iterable[str]) -> str:
-        return score(fit_learner("ranker", replace(lesson, families=[*families])).learner, examples)
+        return score(
+            fit_learner("ranker", replace(training_set, families=[*families])).learner, examples
+        )
 
     yield "The ranker", ranker(families)
-    yield "kNN", score(fit_learner("knn", lesson).learner, examples)
-    yield "The paper's LightGBM", score(fit_learner("lightgbm", lesson).learner, examples)
+    yield "kNN", score(fit_learner("knn", training_set).learner, examples)
+    yield "The paper's LightGBM", score(fit_learner("lightgbm", training_set).learner, examples)
     yield "The paper's features only", ranker(PAPER_FAMILIES)
-    yield "The linear part only", score(fit_linear(lesson), examples)
+    yield "The linear part only", score(fit_linear(training_set), examples)
     for what, left_out in LEFT_OUT.items():
         if families & left_out:
             yield f"Without {what}", ranker(families - left_out)
@@ -96,17 +101,17 @@ def trials(sample: Sample, held_out: pa.Table) -> Iterator[tuple[str, str]]:
     for name, (section, values) in CAPS.items() if prepared.kind == "dates" else ():
         changed = sample.changed(section, **values)
         prepared = changed.prepare()
-        learner = fit_learner("ranker", first_lesson(prepared, changed.site)).learner
+        learner = fit_learner("ranker", training_set_of(prepared, changed.site)).learner
         yield name, score(learner, examples_of(held_out, prepared, changed))
 
 
 def examples_of(payments: pa.Table, prepared: Prepared, sample: Sample) -> Examples:
     (name,), site = prepared.names("refitted").values(), sample.site
-    history, asked = (
+    history, queries = (
         unpack(MallHistory, prepared.store[name]),
         Observations.of(payments, site.clock, KEY),
     )
-    pairs = Pairs.join(list(pair_chunks(history, asked, site.shops, 0, site.settings.candidates)))
+    pairs = Pairs.join(list(pair_chunks(history, queries, site.shops, 0, site.settings.candidates)))
     return Examples(pairs, pairs.shop_id == np.repeat(payments["shop_id"].to_pylist(), pairs.sizes))
 
 

@@ -20,7 +20,7 @@ from footfall.clock import SiteClock
 from footfall.next_shop.features import Features
 from footfall.next_shop.predictor import allowed_after, normalise
 from footfall.next_shop.ranker_training import Examples, out_of_fold_examples, train_ranker
-from footfall.next_shop.scoring import Marks
+from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.trips import Trips
 from footfall.reading import kinds
@@ -41,11 +41,11 @@ class Fold:
     values: Floats
     """Features x the moves of `later` x all shops."""
 
-    def marks(self, scores: Floats) -> Marks:
+    def predictions(self, scores: Floats) -> Predictions:
         moves = self.later.moves
         allowed = allowed_after(self.later.prefixes(moves), np.ones(scores.shape, np.bool_))
-        answers = np.arange(len(moves)), normalise(softmax(scores, axis=1), allowed)
-        return Marks.of([answers], self.later.shops[moves + 1])
+        chunk = np.arange(len(moves)), normalise(softmax(scores, axis=1), allowed)
+        return Predictions.of([chunk], self.later.shops[moves + 1])
 
 
 def main(data: str = "../shared/data") -> None:
@@ -63,7 +63,7 @@ def main(data: str = "../shared/data") -> None:
     }
     print(f"| Log loss | {' | '.join(sites)} | Mean | Mean Acc@1 | Mean Acc@5 |\n{'|---' * 8}|")
     for title, trial in trials.items():
-        scores = [[fold.marks(trial(fold)).scores() for fold in site] for site in folds]
+        scores = [[fold.predictions(trial(fold)).scores() for fold in site] for site in folds]
         losses, *accuracies = (
             np.mean([[each[name] for each in site] for site in scores], axis=1)
             for name in ("log_loss", "accuracy_at_1", "accuracy_at_5")
@@ -97,9 +97,11 @@ def _lightgbm(fold: Fold) -> Floats:
     corrections = fold.examples.corrections
 
     def gradients(scores: Floats, _: object) -> tuple[Floats, Floats]:
-        chances = softmax(scores.reshape(corrections.shape) + corrections, axis=1)
-        is_true = np.arange(chances.shape[1]) == 0
-        return (chances - is_true).ravel(), (chances * (1 - chances)).ravel() + 1e-6
+        probabilities = softmax(scores.reshape(corrections.shape) + corrections, axis=1)
+        is_true = np.arange(probabilities.shape[1]) == 0
+        return (probabilities - is_true).ravel(), (
+            probabilities * (1 - probabilities)
+        ).ravel() + 1e-6
 
     options = {
         "objective": gradients,
@@ -112,9 +114,9 @@ def _lightgbm(fold: Fold) -> Floats:
         "num_threads": 1,
         "verbose": -1,
     }
-    train, asked = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
+    train, test = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
     booster = lightgbm.train(options, lightgbm.Dataset(train), 120)
-    return np.reshape(booster.predict(asked, num_threads=1), fold.values.shape[1:])
+    return np.reshape(booster.predict(test, num_threads=1), fold.values.shape[1:])
 
 
 if __name__ == "__main__":

@@ -55,9 +55,9 @@ def history_from(rows, categories=None, **settings):
 
 
 def pairs_for(history, row, **candidates):
-    asked = Observations.of(scans_of([row]), CLOCK, KEY)
+    queries = Observations.of(scans_of([row]), CLOCK, KEY)
     settings = LocateSettings(candidates=candidates).candidates
-    return Pairs.join(list(pair_chunks(history, asked, shops_of(), 0, settings)))
+    return Pairs.join(list(pair_chunks(history, queries, shops_of(), 0, settings)))
 
 
 def features_for(history, row):

@@ -21,13 +21,13 @@ class Evaluation:
     trained_until: datetime
     """The newest instant that the evaluated model, or its selection, has seen."""
     queries: pa.Table
-    """The test questions as the served model takes them: VISITS or SCANS."""
+    """The test queries as the served model takes them: VISITS or SCANS."""
     cases: pd.DataFrame
-    """A row for each test question.
+    """A row for each test query.
 
     - `key`: its `trip_id` or `row_id` in `queries`;
-    - `time`: when it was asked (UTC); for next-shop, when its trip began;
-    - `unit`: an integer shared by questions that aren't independent (one trip, one user);
+    - `time`: its time (UTC); for next-shop, when its trip began;
+    - `unit`: an integer shared by queries that aren't independent (one trip, one user);
     - `shop_id`: the right answer;
     - `top_shop_id`, `top_probability`: the chosen method's first answer;
     - `rank_<method>` for each method: the right answer's rank from 1, or 0 where it is missed;

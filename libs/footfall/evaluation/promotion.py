@@ -60,9 +60,9 @@ def decide(
     if champion.days_older < 0:
         return verdict(False, "It is a backfill: the champion has newer data.")
 
-    if excuse := _why_not_compared(champion, settings):
+    if obstacle := _why_not_compared(champion, settings):
         outcome = "worse" if loses_to_baseline else "no worse"
-        reason = f"Decided by the baseline alone, as {excuse}: it is {outcome} than {baseline}."
+        reason = f"Decided by the baseline alone, as {obstacle}: it is {outcome} than {baseline}."
         return verdict(not loses_to_baseline, reason)
     comparison = _compare(evaluation, "champion", champion.ranks)
     if comparison and comparison.difference.high < -settings.tolerance:

@@ -14,7 +14,7 @@ NO_SHOP = -1
 
 @dataclass(frozen=True)
 class ApStatistics:
-    """Each array has an extra last entry, which answers for what was never heard."""
+    """Each array has an extra last entry, which stands for what was never heard."""
 
     keys: Integers
     """`ap * shop_count + shop` for each pair that was heard, sorted. No extra entry."""

@@ -1,4 +1,4 @@
-"""The bottom layer at work: from the candidates' features to their probabilities."""
+"""The bottom layer's inference: from the candidates' features to their probabilities."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class Learner:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Combiner:
     """How a method combines its learners, and the calibration that follows."""
 
     weights: dict[str, float]

@@ -32,8 +32,8 @@ RULES = ~(Source.TOP_LAYER | Source.NEIGHBOURS)
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a history says of every shop for each row, before any is chosen."""
+class ShopScores:
+    """Every shop's scores for each row, from which the candidates are chosen."""
 
     readings: Readings
     near_fixes: NearFixes
@@ -44,7 +44,7 @@ class Evidence:
     past_payments: Floats
 
     @classmethod
-    def of(cls, history: MallHistory, observations: Observations) -> "Evidence":
+    def of(cls, history: MallHistory, observations: Observations) -> "ShopScores":
         readings = history.readings(observations.scans)
         near_fixes = history.fixes.near(observations)
         nearest_scans = history.fingerprints.nearest(readings)
@@ -65,7 +65,7 @@ class Evidence:
 
 
 def propose(
-    history: MallHistory, evidence: Evidence, is_open: Flags, settings: CandidateSettings
+    history: MallHistory, shop_scores: ShopScores, is_open: Flags, settings: CandidateSettings
 ) -> NDArray[np.uint8]:
     """Rows x shops: the sources that propose each shop. A closed shop has none."""
     row_count, shop_count = is_open.shape
@@ -80,14 +80,16 @@ def propose(
         shops = np.argsort(-scores, axis=1, kind="stable")[:, :count]
         return np.where(np.take_along_axis(scores, shops, axis=1) > 0, shops, NO_SHOP)
 
-    readings, statistics = evidence.readings, history.ap_statistics
-    add(Source.TOP_LAYER, best(evidence.top_layer, settings.top_layer))
+    readings, statistics = shop_scores.readings, history.ap_statistics
+    add(Source.TOP_LAYER, best(shop_scores.top_layer, settings.top_layer))
     add(Source.MOST_HEARD, statistics.most_heard_in[readings.ap[:, :_RULE_APS]])
     add(Source.STRONGEST_HEARD, statistics.strongest_in[readings.ap[:, :_RULE_APS]])
     add(Source.CONNECTED, statistics.most_connected_in[readings.connected_ap])
-    add(Source.NEAREST_MEDIAN, best(1 / (1 + evidence.near_fixes.median_distances_m), RULE_SHOPS))
-    add(Source.PAST_SHOPS, best(evidence.past_payments, MAX_PAST_SHOPS))
-    neighbours = best(evidence.votes, settings.neighbours + settings.top_layer)
+    add(
+        Source.NEAREST_MEDIAN, best(1 / (1 + shop_scores.near_fixes.median_distances_m), RULE_SHOPS)
+    )
+    add(Source.PAST_SHOPS, best(shop_scores.past_payments, MAX_PAST_SHOPS))
+    neighbours = best(shop_scores.votes, settings.neighbours + settings.top_layer)
     neighbours[readings.has_wifi, settings.neighbours :] = NO_SHOP
     add(Source.NEIGHBOURS, neighbours)
     return sources[:, :-1] * is_open

@@ -21,15 +21,15 @@ from ..evaluation.experiment import ExperimentResult
 from ..parallel import MapTasks, map_serially
 from .ap_statistics import ApStatistics
 from .history_building import build_history
-from .learners import PAPER_LEARNERS, Lesson, fit_learner
-from .methods import fit_recipes, right_ranks
+from .learners import PAPER_LEARNERS, TrainingSet, fit_learner
+from .methods import fit_combiners, right_ranks
 from .observations import Observations
 from .pairs import PAPER_FAMILIES, Pairs
 from .preparation import Examples, Prepared, Site, prepare
 from .scoring import coverage_table
 from .split import TEST, split_payments, with_malls
 from .top_layer_training import fit_top_layer
-from .training import first_lesson
+from .training import training_set_of
 
 Trial = dict[str, Any]
 Scorer = Callable[[Pairs], Floats]
@@ -111,17 +111,20 @@ def compare_times(sample: Sample) -> ExperimentResult:
     """Table 8, in CPU seconds of one core. A combination's time includes its members'."""
     trials = [{"layer": "top", **trial} for trial in time_top_layers(sample, TOP_MODELS)]
     prepared = sample.prepare()
-    lesson, validation = first_lesson(prepared, sample.site), prepared.examples("validation")
+    training_set, validation = (
+        training_set_of(prepared, sample.site),
+        prepared.examples("validation"),
+    )
     test, seconds, scorers = prepared.examples("test"), dict[str, float](), dict[str, Scorer]()
     for model in BOTTOM_MODELS:
-        scorers[model], seconds[model] = _timed(partial(_fit_scorer, model, lesson))
+        scorers[model], seconds[model] = _timed(partial(_fit_scorer, model, training_set))
     scores = {model: scorer(test.pairs) for model, scorer in scorers.items()}
 
     held_out = {model: scorers[model](validation.pairs) for model in PAPER_LEARNERS}
-    recipes, recipe_seconds = _timed(partial(fit_recipes, held_out, validation))
+    combiners, combiner_seconds = _timed(partial(fit_combiners, held_out, validation))
     for model in ("ensemble", "stack"):
-        scores[model] = recipes[model].combine(scores)
-        seconds[model] = recipe_seconds + sum(seconds[name] for name in PAPER_LEARNERS)
+        scores[model] = combiners[model].combine(scores)
+        seconds[model] = combiner_seconds + sum(seconds[name] for name in PAPER_LEARNERS)
     for model, values in scores.items():
         result = {"seconds": seconds[model], "accuracy_at_1": _accuracy(values, test)}
         trials.append({"layer": "bottom", "model": model, **result})
@@ -157,7 +160,7 @@ def _time_mall(
     past, test = past[readings.has_wifi[past]], test[readings.has_wifi[test]]
     shop = np.searchsorted(history.shop_ids, paid_at[past])
     wifi = readings.take(past), shop, len(history.ap_names), len(history.shop_ids)
-    asked, random = readings.take(test), np.random.default_rng(site.seed)
+    queries, random = readings.take(test), np.random.default_rng(site.seed)
 
     def result(model: str, seconds: float, scores: Floats) -> tuple[str, float, int, int]:
         hits = history.shop_ids[scores.argmax(axis=1)] == paid_at[test]
@@ -166,16 +169,16 @@ def _time_mall(
     for model in models:
         settings = sample.changed("top_layer", model=model).site.settings.top_layer
         top_layer, seconds = _timed(partial(fit_top_layer, *wifi, settings, random))
-        yield result(model, seconds, top_layer.probabilities(asked))
+        yield result(model, seconds, top_layer.probabilities(queries))
     _, seconds = _timed(partial(ApStatistics.of, *wifi))
-    yield result("rules", seconds, history.fingerprints.nearest(asked)["gain_free"][:, :, 0])
+    yield result("rules", seconds, history.fingerprints.nearest(queries)["gain_free"][:, :, 0])
 
 
 def _try_features(sample: Sample, name: str) -> list[Trial]:
     prepared = sample.prepare()
-    lesson = first_lesson(prepared, sample.site, FEATURE_SETS[name])
+    training_set = training_set_of(prepared, sample.site, FEATURE_SETS[name])
     test = prepared.examples("test")
-    scores = {model: _fit_scorer(model, lesson)(test.pairs) for model in BOTTOM_MODELS}
+    scores = {model: _fit_scorer(model, training_set)(test.pairs) for model in BOTTOM_MODELS}
     return [
         {"features": name, "model": model, "accuracy_at_1": _accuracy(values, test)}
         for model, values in scores.items()
@@ -189,7 +192,7 @@ def _try_candidates(sample: Sample, count: int) -> pd.DataFrame:
 
 def _try_normalisation(sample: Sample, name: str) -> Trial:
     prepared = sample.changed("top_layer", **NORMALISATIONS[name]).prepare()
-    scorer = _fit_scorer("lightgbm", first_lesson(prepared, sample.site))
+    scorer = _fit_scorer("lightgbm", training_set_of(prepared, sample.site))
     test = prepared.examples("test")
     top_layer = test.pairs.features[:, test.pairs.names == "top_layer/log_probability"][:, 0]
     return {
@@ -199,19 +202,19 @@ def _try_normalisation(sample: Sample, name: str) -> Trial:
     }
 
 
-def _fit_scorer(model: str, lesson: Lesson) -> Scorer:
+def _fit_scorer(model: str, training_set: TrainingSet) -> Scorer:
     if model not in ("pair_knn", "svm"):
-        return fit_learner(model, lesson).learner.scores
+        return fit_learner(model, training_set).learner.scores
     # These two grow with the square of the data, so they get a sample, half of it right pairs.
-    is_right, columns = lesson.training.is_right, lesson.columns(PAPER_FAMILIES)
-    random = np.random.default_rng(lesson.seed)
+    is_right, columns = training_set.examples.is_right, training_set.columns(PAPER_FAMILIES)
+    random = np.random.default_rng(training_set.seed)
     halves = [random.permutation(np.flatnonzero(is_right == label)) for label in (False, True)]
     if not all(map(len, halves)):
         return lambda pairs: np.zeros(len(pairs.features))
     chosen = np.concatenate([half[: _SLOW_MODEL_PAIRS // 2] for half in halves])
     neighbours = KNeighborsClassifier(min(25, len(chosen)), weights="distance", metric="manhattan")
     pipeline = make_pipeline(StandardScaler(), SVC() if model == "svm" else neighbours)
-    pipeline.fit(lesson.training.pairs.features[np.ix_(chosen, columns)], is_right[chosen])
+    pipeline.fit(training_set.examples.pairs.features[np.ix_(chosen, columns)], is_right[chosen])
     if model == "svm":
         return lambda pairs: pipeline.decision_function(pairs.features[:, columns])
     return lambda pairs: pipeline.predict_proba(pairs.features[:, columns])[:, 1]

@@ -1,4 +1,4 @@
-"""All that is remembered of one mall's payments."""
+"""The fitted statistics and top layer of one mall's payments."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -24,7 +24,7 @@ def build_history(
     seed: int,
     has_habits: bool = True,
 ) -> MallHistory:
-    """Remember at least one payment. `has_habits` is whether to keep times and users."""
+    """Needs at least one payment. `has_habits` is whether to keep times and users."""
     shop_ids, shop = np.unique(paid_at, return_inverse=True)
     names = [categories.get(shop_id, "") for shop_id in shop_ids]
     category = np.unique(names, return_inverse=True)[1]

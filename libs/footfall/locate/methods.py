@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Groups, Integers
-from .bottom_layer import Recipe
+from .bottom_layer import Combiner
 from .learners import PAPER_LEARNERS
 from .logit import fit_logit
 from .preparation import Examples
@@ -15,7 +15,7 @@ BASELINE = "knn"
 _MIN_SCALE = 0.05  # on a few validation rows, a fitted weight could turn the ranking round
 
 
-def fit_recipes(scores: Mapping[str, Floats], validation: Examples) -> dict[str, Recipe]:
+def fit_combiners(scores: Mapping[str, Floats], validation: Examples) -> dict[str, Combiner]:
     """`scores` are the learners' on `validation`, which they were not trained on."""
     hits = {name: 1 + (right_ranks(scores[name], validation) == 1).sum() for name in PAPER_LEARNERS}
     confidences = {name: float(count / sum(hits.values())) for name, count in hits.items()}
@@ -25,12 +25,12 @@ def fit_recipes(scores: Mapping[str, Floats], validation: Examples) -> dict[str,
     even = np.full(len(PAPER_LEARNERS), 1 / len(PAPER_LEARNERS))
     stacked = fit_logit(first_level, alone, validation.is_right, even, penalty=5)
     stacked = np.maximum(stacked, _MIN_SCALE)
-    recipes = {
-        **{name: Recipe({name: 1.0}) for name in scores},
-        "ensemble": Recipe(confidences, averages_probabilities=True),
-        "stack": Recipe(dict(zip(PAPER_LEARNERS, stacked[:-1].tolist(), strict=True))),
+    combiners = {
+        **{name: Combiner({name: 1.0}) for name in scores},
+        "ensemble": Combiner(confidences, averages_probabilities=True),
+        "stack": Combiner(dict(zip(PAPER_LEARNERS, stacked[:-1].tolist(), strict=True))),
     }
-    return {name: _calibrated(recipe, scores, validation) for name, recipe in recipes.items()}
+    return {name: _calibrated(combiner, scores, validation) for name, combiner in combiners.items()}
 
 
 def right_ranks(scores: Floats, examples: Examples) -> Integers:
@@ -39,7 +39,7 @@ def right_ranks(scores: Floats, examples: Examples) -> Integers:
     return groups.sum(groups.ranks(scores) * examples.is_right).astype(np.int64)
 
 
-def _calibrated(recipe: Recipe, scores: Mapping[str, Floats], validation: Examples) -> Recipe:
-    combined, groups = recipe.combine(scores)[:, None], validation.pairs.groups
+def _calibrated(combiner: Combiner, scores: Mapping[str, Floats], validation: Examples) -> Combiner:
+    combined, groups = combiner.combine(scores)[:, None], validation.pairs.groups
     scale, shift = fit_logit(combined, groups, validation.is_right, np.ones(1), penalty=1)
-    return replace(recipe, scale=max(float(scale), _MIN_SCALE), shift=float(shift))
+    return replace(combiner, scale=max(float(scale), _MIN_SCALE), shift=float(shift))

@@ -19,7 +19,7 @@ from ..records import pack, unpack
 from ..section import suggest
 from ..shops import open_mask
 from ..tables import LOCATE_PREDICTIONS
-from .bottom_layer import Learner, Recipe
+from .bottom_layer import Combiner, Learner
 from .history import MallHistory
 from .observations import Observations
 from .pairs import Pairs, pair_chunks
@@ -32,14 +32,14 @@ SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 
 _BATCH_ROWS = 200_000
 _LISTED_CHUNK_ROWS = 1000
-_ANSWERS = LOCATE_PREDICTIONS.set(0, pa.field("row", pa.int64()))
+_PREDICTIONS = LOCATE_PREDICTIONS.set(0, pa.field("row", pa.int64()))
 
 
 @dataclass(frozen=True)
 class LocateModel:
     method: str
-    """The method that answers by default."""
-    recipes: Mapping[str, Recipe]
+    """The method used by default."""
+    combiners: Mapping[str, Combiner]
     learners: Mapping[str, Learner]
     mall_files: Mapping[str, Callable[[], bytes]]
     """Gives each mall's packed history."""
@@ -56,7 +56,7 @@ class LocateModel:
         description = {
             "format_version": FORMAT_VERSION,
             "method": self.method,
-            "recipes": {name: asdict(recipe) for name, recipe in self.recipes.items()},
+            "recipes": {name: asdict(combiner) for name, combiner in self.combiners.items()},
             "learners": list(self.learners),
             "mall_ids": list(self.mall_files),
             "last_day": self.last_day,
@@ -74,12 +74,12 @@ class LocateModel:
 
     @classmethod
     def load(cls, folder: Path) -> "LocateModel":
-        """Reads every file now, and unpacks each mall when it is first asked about."""
+        """Reads every file now, and unpacks each mall when it is first needed."""
         saved = json.loads((folder / "locate.json").read_text())
         check_format(saved["format_version"], f"The model in {folder}")
         return cls(
             method=saved["method"],
-            recipes={name: Recipe(**recipe) for name, recipe in saved["recipes"].items()},
+            combiners={name: Combiner(**combiner) for name, combiner in saved["recipes"].items()},
             learners={
                 name: unpack(Learner, (folder / f"{name}.npz").read_bytes())
                 for name in saved["learners"]
@@ -99,23 +99,23 @@ class LocateModel:
     ) -> pa.Table:
         """Up to `top_k` of each row's candidate shops: SCANS in, LOCATE_PREDICTIONS out.
 
-        An answer is a fallback where the row has neither a stable AP nor a usable fix, or where
+        A prediction is a fallback where the row has neither a stable AP nor a usable fix, or where
         its mall had to be guessed or has no payments.
         """
         method = method or self.method
-        if method not in self.recipes:
+        if method not in self.combiners:
             raise FootfallError(
-                f"This model has no method '{method}'; {suggest(method, list(self.recipes))}. "
+                f"This model has no method '{method}'; {suggest(method, list(self.combiners))}. "
                 "locate.bottom_layer.keep_all_methods keeps those that weren't chosen."
             )
-        parts = [_ANSWERS.empty_table()]
+        parts = [_PREDICTIONS.empty_table()]
         for start in range(0, len(scans), _BATCH_ROWS):
             batch = scans.slice(start, _BATCH_ROWS)
-            for rows, ranking in self._rank(batch, user_key, self.recipes[method]):
+            for rows, ranking in self._rank(batch, user_key, self.combiners[method]):
                 parts.append(ranking.top(top_k, start + rows))
-        answers = pa.concat_tables(parts).sort_by([("row", "ascending"), ("rank", "ascending")])
-        row_ids = scans["row_id"].take(answers["row"]).cast(pa.string())
-        return answers.set_column(0, "row_id", row_ids)
+        predictions = pa.concat_tables(parts).sort_by([("row", "ascending"), ("rank", "ascending")])
+        row_ids = scans["row_id"].take(predictions["row"]).cast(pa.string())
+        return predictions.set_column(0, "row_id", row_ids)
 
     def history(self, mall_id: str) -> MallHistory:
         if mall_id not in self._histories:
@@ -123,7 +123,7 @@ class LocateModel:
         return self._histories[mall_id]
 
     def _rank(
-        self, scans: pa.Table, user_key: bytes | None, recipe: Recipe
+        self, scans: pa.Table, user_key: bytes | None, combiner: Combiner
     ) -> Iterator[tuple[Integers, "_Ranking"]]:
         """Rankings, each with the rows that it is for."""
         observations = Observations.of(scans, self.clock, user_key)
@@ -133,8 +133,8 @@ class LocateModel:
             is_answered, done = np.zeros(len(rows), np.bool_), 0
             for pairs in self._pairs(mall_id, observations.take(rows)):
                 chunk = slice(done, done := done + len(pairs.sizes))
-                scores = {name: self.learners[name].scores(pairs) for name in recipe.weights}
-                probabilities = recipe.probabilities(scores, pairs.groups)
+                scores = {name: self.learners[name].scores(pairs) for name in combiner.weights}
+                probabilities = combiner.probabilities(scores, pairs.groups)
                 is_fallback = is_guessed[rows[chunk]] | ~pairs.has_signal
                 is_answered[chunk] = pairs.sizes > 0
                 yield rows[chunk], _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback)
@@ -143,10 +143,12 @@ class LocateModel:
                 some = rest[start : start + _LISTED_CHUNK_ROWS]
                 yield some, self._listed_shops(mall_id, observations.day[some])
 
-    def _pairs(self, mall_id: str, asked: Observations) -> Iterable[Pairs]:
+    def _pairs(self, mall_id: str, queries: Observations) -> Iterable[Pairs]:
         if mall_id not in self.mall_files:
             return ()
-        return pair_chunks(self.history(mall_id), asked, self.shops, self.last_day, self.candidates)
+        return pair_chunks(
+            self.history(mall_id), queries, self.shops, self.last_day, self.candidates
+        )
 
     def _route(
         self, mall_ids: pa.ChunkedArray, observations: Observations
@@ -200,4 +202,4 @@ class _Ranking:
             self.probabilities[kept],
             self.is_fallback[row],
         ]
-        return pa.table(columns, schema=_ANSWERS)
+        return pa.table(columns, schema=_PREDICTIONS)

@@ -1,4 +1,4 @@
-"""What a phone reported, as arrays: the same for a payment and for a question."""
+"""What a phone reported, as arrays: the same for a payment and for a query."""
 
 import hashlib
 from dataclasses import dataclass

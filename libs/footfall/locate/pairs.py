@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Flags, Groups, Integers, Texts
 from ..shops import open_mask
-from .candidates import Evidence, propose
+from .candidates import ShopScores, propose
 from .history import MallHistory
 from .observations import Observations
 from .settings import CandidateSettings
@@ -74,21 +74,21 @@ def pair_chunks(
 def _pairs(
     history: MallHistory, observations: Observations, is_open: Flags, settings: CandidateSettings
 ) -> Pairs:
-    evidence = Evidence.of(history, observations)
-    sources = propose(history, evidence, is_open, settings)
+    shop_scores = ShopScores.of(history, observations)
+    sources = propose(history, shop_scores, is_open, settings)
     row, shop = np.divmod(np.flatnonzero(sources), sources.shape[1])
-    groups, readings = Groups(row, len(observations)), evidence.readings
+    groups, readings = Groups(row, len(observations)), shop_scores.readings
     # A model that has gone stale keeps taking its newest days for the recent ones.
     day = np.clip(observations.day, *history.popularity.days[[0, -1]] + [-1, 1])
     features = {
-        "top_layer/log_probability": np.log(evidence.top_layer[row, shop] + 1e-5),
+        "top_layer/log_probability": np.log(shop_scores.top_layer[row, shop] + 1e-5),
         HAS_WIFI_FEATURE: readings.has_wifi[row],
         **history.ap_statistics.features(readings, groups, shop),
-        **history.fingerprints.features(readings, evidence.nearest_scans, groups, shop),
-        **history.fixes.features(observations, evidence.near_fixes, day, groups, shop),
+        **history.fingerprints.features(readings, shop_scores.nearest_scans, groups, shop),
+        **history.fixes.features(observations, shop_scores.near_fixes, day, groups, shop),
         **history.popularity.features(observations, day, row, shop),
-        **history.past_shops.features(evidence.past_payments, row, shop),
-        KNN_FEATURE: np.log(evidence.votes[row, shop]),
+        **history.past_shops.features(shop_scores.past_payments, row, shop),
+        KNN_FEATURE: np.log(shop_scores.votes[row, shop]),
     }
     return Pairs(
         names=np.array(list(features)),
@@ -96,5 +96,5 @@ def _pairs(
         shop_id=history.shop_ids[shop],
         sources=sources[row, shop],
         sizes=np.bincount(row, minlength=len(observations)),
-        has_signal=readings.has_wifi | evidence.near_fixes.has_fix,
+        has_signal=readings.has_wifi | shop_scores.near_fixes.has_fix,
     )

@@ -86,10 +86,10 @@ class Popularity:
         self, day: Integers, weigh: Callable[[int], NDArray[Any]], row: Integers, shop: Integers
     ) -> Floats:
         """How much more than usual the shop sold on the days that `weigh` favours."""
-        asked_days, asked = np.unique(day, return_inverse=True)
-        sold = np.array([(weigh(one)[:, None] * self.daily).sum(axis=0) for one in asked_days])
+        query_days, query_day = np.unique(day, return_inverse=True)
+        sold = np.array([(weigh(one)[:, None] * self.daily).sum(axis=0) for one in query_days])
         usual = sold.sum(axis=1, keepdims=True) * self.payments / self.payments.sum()
-        return np.log((sold + 1) / (usual + 1))[asked[row], shop]
+        return np.log((sold + 1) / (usual + 1))[query_day[row], shop]
 
     def _nearness(self, scale_days: int, day: int) -> Floats:
         apart = np.abs(self.days - day)

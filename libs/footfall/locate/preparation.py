@@ -14,7 +14,7 @@ from ..arrays import Flags
 from ..clock import SiteClock, microseconds
 from ..parallel import MapTasks, map_serially
 from ..records import pack, unpack
-from .hardening import as_on_another_visit, with_a_signal_hidden
+from .augmentation import as_on_another_visit, with_a_signal_hidden
 from .history import MallHistory
 from .history_building import build_history
 from .observations import Observations
@@ -146,28 +146,30 @@ def _prepare_mall(
     listed = shops.select(["shop_id", "category"]).drop_null().sort_by("category")
     categories = dict(zip(*listed.to_pydict().values(), strict=True))
 
-    def remember(is_past: Flags) -> MallHistory:
+    def history_from(is_past: Flags) -> MallHistory:
         past = np.flatnonzero(is_past)
         past_payments = payments.take(past), paid_at[past]
         return build_history(*past_payments, categories, site.settings, site.seed, kind != "survey")
 
-    records: dict[str, object] = {"refitted": (everything := remember(np.ones_like(is_example)))}
+    records: dict[str, object] = {
+        "refitted": (everything := history_from(np.ones_like(is_example)))
+    }
     if (fold != TEST).any():
-        records["evaluated"] = evaluated = remember(fold != TEST)
+        records["evaluated"] = evaluated = history_from(fold != TEST)
     is_lone_visit = rows["is_lone_visit"].to_numpy()
 
     found: dict[Part, list[Examples]] = {part: [] for part in PARTS}
     for held_out in np.unique(fold[is_example]):
         chosen = np.flatnonzero(is_example & (fold == held_out))
-        asked, part = payments.take(chosen), PARTS[min(held_out, FIRST_TRAINING)]
+        queries, part = payments.take(chosen), PARTS[min(held_out, FIRST_TRAINING)]
         if part == "test":
             history, first_day = evaluated, evaluated_day
         else:
-            history, first_day = remember(history_of(held_out, fold)), int(asked.day.min())
+            history, first_day = history_from(history_of(held_out, fold)), int(queries.day.min())
             random = np.random.default_rng([site.seed, number, held_out])
-            asked = as_on_another_visit(asked, is_lone_visit[chosen], random)
-            asked = with_a_signal_hidden(asked, random) if part == "training" else asked
-        chunks = pair_chunks(history, asked, shops, first_day, site.settings.candidates)
+            queries = as_on_another_visit(queries, is_lone_visit[chosen], random)
+            queries = with_a_signal_hidden(queries, random) if part == "training" else queries
+        chunks = pair_chunks(history, queries, shops, first_day, site.settings.candidates)
         pairs = Pairs.join(list(chunks))
         is_right = pairs.shop_id == np.repeat(paid_at[chosen], pairs.sizes)
         found[part].append(Examples(pairs, is_right))

@@ -20,8 +20,8 @@ from .preparation import Examples
 _IMPORTANCE_ROWS = 300
 
 
-class Scorecard:
-    """One method's answers to some examples."""
+class Predictions:
+    """One method's predictions on some examples."""
 
     def __init__(self, probabilities: Floats, examples: Examples) -> None:
         self.probabilities, self.examples = probabilities, examples

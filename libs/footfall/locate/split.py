@@ -34,7 +34,7 @@ class Split:
     """PAYMENTS, mall after mall in an order that doesn't depend on the input's, with three more:
 
     - `fold`;
-    - `is_example`: whether the row gets features, to be learnt from or scored;
+    - `is_example`: whether the row gets features, to be trained on or scored;
     - `is_lone_visit`: whether its history holds scans of the very same visit.
     """
     mall_offsets: Integers

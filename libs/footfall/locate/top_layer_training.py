@@ -28,7 +28,7 @@ def fit_top_layer(
     settings: TopLayerSettings,
     random: np.random.Generator,
 ) -> TopLayer:
-    """Learn from rows that all have Wi-Fi."""
+    """Fit on rows that all have Wi-Fi."""
     input_by_dbm = input_table(readings.rssi_dbm[readings.is_heard], settings)
     model = settings.model if len(shop) and shop_count > 1 else "none"
     nothing = np.empty(0, np.float32)
@@ -40,10 +40,12 @@ def fit_top_layer(
             np.full(_HIDDEN_UNITS, 0.05, np.float32),
             0.05 * random.standard_normal((_HIDDEN_UNITS, shop_count), np.float32),
         )
-        lessons = random.integers(len(shop), size=min(steps, _MAX_STEPS))
+        sample_order = random.integers(len(shop), size=min(steps, _MAX_STEPS))
         weights = network.input_weights, network.hidden_biases, network.output_weights
         labels = shop.astype(np.int64)
-        _descend(*weights, readings.ap, readings.rssi_dbm, labels, input_by_dbm, lessons, random)
+        _run_sgd(
+            *weights, readings.ap, readings.rssi_dbm, labels, input_by_dbm, sample_order, random
+        )
     elif model != "none":
         inputs = as_matrix(normalise(readings, input_by_dbm), readings, ap_count)
         booster_file = _boost(inputs, shop, shop_count, settings, int(random.integers(2**31)))
@@ -86,7 +88,7 @@ def _boost(
 
 
 @numba.njit(cache=CACHE, fastmath=True)
-def _descend(
+def _run_sgd(
     input_weights: NDArray[np.float32],
     hidden_biases: NDArray[np.float32],
     output_weights: NDArray[np.float32],
@@ -94,7 +96,7 @@ def _descend(
     rssi_dbm: NDArray[np.float32],
     shop: NDArray[np.int64],
     input_by_dbm: Floats,
-    lessons: Integers,
+    sample_order: Integers,
     random: np.random.Generator,
 ) -> None:
     """Gradient descent on the cross-entropy, one noisy scan at a time, at a falling rate."""
@@ -103,9 +105,9 @@ def _descend(
     hidden = np.empty(unit_count, np.float32)
     hidden_steps = np.empty(unit_count, np.float32)
     outputs = np.empty(shop_count, np.float32)
-    for step, row in enumerate(lessons):
-        rate = np.float32(_LEARNING_RATE * (1 - step / len(lessons)))
-        heard = _jitter(ap[row], rssi_dbm[row], input_by_dbm, inputs, random)
+    for step, row in enumerate(sample_order):
+        rate = np.float32(_LEARNING_RATE * (1 - step / len(sample_order)))
+        heard = _augment(ap[row], rssi_dbm[row], input_by_dbm, inputs, random)
 
         hidden.fill(0)
         _add(hidden, np.float32(1), hidden_biases)
@@ -142,7 +144,7 @@ def _descend(
 
 
 @numba.njit(cache=CACHE, fastmath=True)
-def _jitter(
+def _augment(
     ap: NDArray[np.int32],
     rssi_dbm: NDArray[np.float32],
     input_by_dbm: Floats,

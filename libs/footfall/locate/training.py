@@ -13,21 +13,21 @@ from ..arrays import Floats
 from ..evaluation.outcome import Evaluation
 from ..parallel import MapTasks, map_serially
 from ..tables import SCANS
-from .bottom_layer import Learner, Recipe
-from .learners import LEARNERS, Fitted, Lesson, fit_learner
-from .methods import BASELINE, fit_recipes
+from .bottom_layer import Combiner, Learner
+from .learners import LEARNERS, Fitted, TrainingSet, fit_learner
+from .methods import BASELINE, fit_combiners
 from .model import SHOP_COLUMNS, LocateModel
 from .pairs import Pairs
 from .preparation import PARTS, Examples, Prepared, Site, prepare
 from .scans import parse_scans
-from .scoring import Scorecard, coverage_table, importance_table, metric_name, prefixed
+from .scoring import Predictions, coverage_table, importance_table, metric_name, prefixed
 from .split import codes_of
 
 
 @dataclass(frozen=True)
 class Training:
     refitted: LocateModel
-    """Has learnt from, and remembers, the held-out payments too."""
+    """Fitted on the held-out payments too, which are also in its histories."""
     evaluated: LocateModel
     """Has seen nothing of the test payments."""
     evaluation: Evaluation
@@ -44,25 +44,25 @@ def train(prepared: Prepared, site: Site, map_tasks: MapTasks = map_serially) ->
         dict(zip(LEARNERS, column, strict=True)) for column in zip(*results, strict=True)
     )
     validation, test = prepared.examples("validation"), prepared.examples("test")
-    recipes = fit_recipes(validation_scores, validation)
-    validation_cards = _scorecards(recipes, validation_scores, validation)
+    combiners = fit_combiners(validation_scores, validation)
+    validation_predictions = _predict(combiners, validation_scores, validation)
     # Accuracy on a few hundred rows is too noisy to choose by; the loss uses every probability.
-    chosen = min(recipes, key=lambda name: validation_cards[name].log_loss)
+    chosen = min(combiners, key=lambda name: validation_predictions[name].log_loss)
 
     keeps_all = site.settings.bottom_layer.keep_all_methods
-    kept = recipes if keeps_all else {chosen: recipes[chosen]}
+    kept = combiners if keeps_all else {chosen: combiners[chosen]}
     needed = [name for name in LEARNERS if any(name in one.weights for one in kept.values())]
     items = [(name, fitted[name].rounds) for name in needed]
     refitted = map_tasks(partial(_refit, prepared, site), items, "Refitting the bottom layer")
     learners = {name: one.learner for name, one in fitted.items()}
 
     def model(
-        history: str, recipes: Mapping[str, Recipe], learners: Mapping[str, Learner]
+        history: str, combiners: Mapping[str, Combiner], learners: Mapping[str, Learner]
     ) -> LocateModel:
         names = prepared.names(history)
         return LocateModel(
             method=chosen,
-            recipes=recipes,
+            combiners=combiners,
             learners=learners,
             mall_files={mall: partial(prepared.store.__getitem__, n) for mall, n in names.items()},
             shops=site.shops.select(SHOP_COLUMNS),
@@ -72,32 +72,34 @@ def train(prepared: Prepared, site: Site, map_tasks: MapTasks = map_serially) ->
         )
 
     def chosen_scores(pairs: Pairs) -> Floats:
-        recipe = recipes[chosen]
-        return recipe.combine({name: learners[name].scores(pairs) for name in recipe.weights})
+        combiner = combiners[chosen]
+        return combiner.combine({name: learners[name].scores(pairs) for name in combiner.weights})
 
     tables = {
         "coverage": coverage_table(test),
         "importance": importance_table(chosen_scores, validation, site.seed),
     }
     curves = {f"validation/{name}/loss": one.curve for name, one in fitted.items() if one.curve}
-    test_cards = _scorecards(recipes, test_scores, test)
+    test_predictions = _predict(combiners, test_scores, test)
     return Training(
         model("refitted", kept, dict(zip(needed, refitted, strict=True))),
-        model("evaluated", recipes, learners),
-        _evaluation(prepared, chosen, validation_cards, test_cards, curves, tables),
+        model("evaluated", combiners, learners),
+        _evaluation(prepared, chosen, validation_predictions, test_predictions, curves, tables),
     )
 
 
-def first_lesson(prepared: Prepared, site: Site, families: Sequence[str] | None = None) -> Lesson:
+def training_set_of(
+    prepared: Prepared, site: Site, families: Sequence[str] | None = None
+) -> TrainingSet:
     """The training examples, with the validation examples to stop on."""
     settings = site.settings.bottom_layer
     training, validation = prepared.examples("training"), prepared.examples("validation")
-    return Lesson(training, validation, settings.max_rounds, settings, site.seed, families)
+    return TrainingSet(training, validation, settings.max_rounds, settings, site.seed, families)
 
 
 def _fit(prepared: Prepared, site: Site, name: str) -> tuple[Fitted, Floats, Floats]:
     """The learner, and its scores on the validation and test pairs."""
-    fitted = fit_learner(name, first_lesson(prepared, site))
+    fitted = fit_learner(name, training_set_of(prepared, site))
     learner = replace(fitted.learner)  # a copy, so that the loaded trees don't travel back
     validation, test = prepared.examples("validation").pairs, prepared.examples("test").pairs
     return fitted, learner.scores(validation), learner.scores(test)
@@ -107,29 +109,31 @@ def _refit(prepared: Prepared, site: Site, item: tuple[str, int]) -> Learner:
     name, rounds = item
     # A survey's test rows are left as they were scanned, which makes them too easy to learn from.
     parts = [part for part in PARTS if part != "test" or prepared.kind != "survey"]
-    lesson = Lesson(prepared.examples(*parts), None, rounds, site.settings.bottom_layer, site.seed)
-    return fit_learner(name, lesson).learner
+    training_set = TrainingSet(
+        prepared.examples(*parts), None, rounds, site.settings.bottom_layer, site.seed
+    )
+    return fit_learner(name, training_set).learner
 
 
-def _scorecards(
-    recipes: Mapping[str, Recipe], scores: Mapping[str, Floats], examples: Examples
-) -> dict[str, Scorecard]:
+def _predict(
+    combiners: Mapping[str, Combiner], scores: Mapping[str, Floats], examples: Examples
+) -> dict[str, Predictions]:
     groups = examples.pairs.groups
     return {
-        name: Scorecard(recipe.probabilities(scores, groups), examples)
-        for name, recipe in recipes.items()
+        name: Predictions(combiner.probabilities(scores, groups), examples)
+        for name, combiner in combiners.items()
     }
 
 
 def _evaluation(
     prepared: Prepared,
     chosen: str,
-    validation_cards: Mapping[str, Scorecard],
-    test_cards: Mapping[str, Scorecard],
+    validation_predictions: Mapping[str, Predictions],
+    test_predictions: Mapping[str, Predictions],
     curves: dict[str, list[float]],
     tables: dict[str, pd.DataFrame],
 ) -> Evaluation:
-    payments, card = prepared.test_payments(), test_cards[chosen]
+    payments, chosen_predictions = prepared.test_payments(), test_predictions[chosen]
     keys = [str(number) for number in range(len(payments))]
     has_wifi = parse_scans(payments["wifi_infos"]).lengths > 0
     cases = pd.DataFrame(
@@ -138,22 +142,24 @@ def _evaluation(
             "time": payments["time_stamp"].to_pandas(),
             "unit": codes_of(payments["user_id"]),
             "shop_id": payments["shop_id"].to_pandas(),
-            "top_shop_id": card.top_shop_ids(),
-            "top_probability": card.top_probabilities,
-            **{f"rank_{name}": one.ranks for name, one in test_cards.items()},
+            "top_shop_id": chosen_predictions.top_shop_ids(),
+            "top_probability": chosen_predictions.top_probabilities,
+            **{f"rank_{name}": one.ranks for name, one in test_predictions.items()},
             "by_mall": payments["mall_id"].to_pandas(),
             "by_signal": np.where(has_wifi, "with_wifi", "without_wifi"),
         }
     )
 
     metrics = prefixed("data", prepared.counts)
-    for part, cards in [("validation", validation_cards), ("test", test_cards)]:
-        for name, one in cards.items():
+    for part, predictions in [("validation", validation_predictions), ("test", test_predictions)]:
+        for name, one in predictions.items():
             metrics |= prefixed(f"{part}/{name}", one.scores() | {"log_loss": one.log_loss})
     for way in ("mall", "signal"):
         for value in cases[f"by_{way}"].unique():
             is_counted = (cases[f"by_{way}"] == value).to_numpy()
-            metrics |= prefixed(f"{way}/{metric_name(value)}", card.scores(is_counted))
+            metrics |= prefixed(
+                f"{way}/{metric_name(value)}", chosen_predictions.scores(is_counted)
+            )
     metrics |= prefixed("coverage", tables["coverage"].set_index("source")["coverage"].to_dict())
     metrics |= prefixed(
         "importance", tables["importance"].groupby("family")["share"].sum().to_dict()

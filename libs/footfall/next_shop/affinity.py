@@ -69,9 +69,9 @@ def _exchange(
                 if offer > best:
                     best, best_edge = offer, edge
         for edge in range(len(target)):
-            rival = second if edge == best_edge else best
+            best_other = second if edge == best_edge else best
             responsibility[edge] = damping * responsibility[edge] + fresh * (
-                similarity[edge] - rival
+                similarity[edge] - best_other
             )
         new_support[path] += responsibility[0]
         for edge in range(1, len(target)):

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self, get_args
 import numpy as np
 
 from ..arrays import Floats, Integers, spans
-from .tally import Tally
+from .sparse_sums import SparseSums
 from .trips import Paths
 
 _PAIRS_AT_ONCE = 2_000_000
@@ -29,9 +29,9 @@ class ShopCounts(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
-    shops: Tally
-    pairs: Tally
-    triples: Tally
+    shops: SparseSums
+    pairs: SparseSums
+    triples: SparseSums
 
     @property
     def shop_count(self) -> int:
@@ -105,7 +105,7 @@ def _count(trips: Paths, shop_count: int) -> Counts:
     of_shops = visits, trips.moves + 1, trips.moves, returns
     triples = key_of(shop_count, *(shops[first[steps == 2] + step] for step in range(3)))
     return Counts(
-        Tally.of(shop_count, *((shops[counted], 1) for counted in of_shops)),
-        Tally.of(shop_count**2, *(pairs[relation] for relation in RELATIONS)),
-        Tally.of(shop_count**3, (triples, 1)),
+        SparseSums.of(shop_count, *((shops[counted], 1) for counted in of_shops)),
+        SparseSums.of(shop_count**2, *(pairs[relation] for relation in RELATIONS)),
+        SparseSums.of(shop_count**3, (triples, 1)),
     )

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from ..evaluation.outcome import Evaluation
 from .model import NextShopModel
 from .predictor import METHODS
-from .scoring import Exam, Marks
+from .scoring import EvaluationSet, Predictions
 from .sequences import PARTS, Sequences
 from .sss import Groups
 
@@ -15,9 +15,12 @@ _TYPICAL_SHOPS = 5
 _LONG_PREFIX = 10
 
 
-def mark_methods(model: NextShopModel, exam: Exam) -> dict[str, Marks]:
-    questions = model.questions(exam.queries())
-    return {name: Marks.of(model.answer(questions, name), exam.true_shops) for name in METHODS}
+def predict_by_method(model: NextShopModel, held_out: EvaluationSet) -> dict[str, Predictions]:
+    queries = model.queries_of(held_out.queries())
+    return {
+        name: Predictions.of(model.probability_chunks(queries, name), held_out.true_shops)
+        for name in METHODS
+    }
 
 
 def evaluate(
@@ -27,9 +30,12 @@ def evaluate(
     curves: dict[str, list[float]],
     importance: dict[str, float],
 ) -> Evaluation:
-    exam = Exam.of(sequences, "test")
-    marks = mark_methods(model, exam)
-    scores = {"validation": validation_scores, "test": {m: marks[m].scores() for m in METHODS}}
+    held_out = EvaluationSet.of(sequences, "test")
+    predictions = predict_by_method(model, held_out)
+    scores = {
+        "validation": validation_scores,
+        "test": {m: predictions[m].scores() for m in METHODS},
+    }
     metrics = {
         f"{part}/{method}/{name}": value
         for part, methods in scores.items()
@@ -40,7 +46,7 @@ def evaluate(
         "visits": len(sequences.table),
         "shops": len(sequences.shop_ids),
         "groups": len(model.predictor.groups),
-        "test_questions": len(exam.moves),
+        "test_questions": len(held_out.moves),
     }
     seen = sequences.table.filter(pc.not_equal(sequences.table["part"], "test"))
     shares = [(name, name.split("/")[0], share) for name, share in importance.items()]
@@ -48,8 +54,8 @@ def evaluate(
         chosen=model.method,
         baseline="markov",
         trained_until=pc.max(seen["arrived_at"]).as_py(),
-        queries=exam.queries(),
-        cases=_cases(model, exam, marks),
+        queries=held_out.queries(),
+        cases=_cases(model, held_out, predictions),
         metrics=metrics | {f"data/{name}": float(size) for name, size in sizes.items()},
         curves=curves,
         tables={
@@ -59,19 +65,21 @@ def evaluate(
     )
 
 
-def _cases(model: NextShopModel, exam: Exam, marks: dict[str, Marks]) -> pd.DataFrame:
-    sequences, chosen = exam.sequences, marks[model.method]
+def _cases(
+    model: NextShopModel, held_out: EvaluationSet, predictions: dict[str, Predictions]
+) -> pd.DataFrame:
+    sequences, chosen = held_out.sequences, predictions[model.method]
     trips = sequences.trips
-    prefixes = trips.prefixes(exam.moves)
+    prefixes = trips.prefixes(held_out.moves)
     return pd.DataFrame(
         {
-            "key": exam.keys.to_pandas(),
-            "time": sequences.table["arrived_at"].take(trips.offsets[exam.owners]).to_pandas(),
-            "unit": sequences.visitors[exam.owners],
-            "shop_id": sequences.shop_ids.take(exam.true_shops).to_pandas(),
+            "key": held_out.keys.to_pandas(),
+            "time": sequences.table["arrived_at"].take(trips.offsets[held_out.owners]).to_pandas(),
+            "unit": sequences.visitors[held_out.owners],
+            "shop_id": sequences.shop_ids.take(held_out.true_shops).to_pandas(),
             "top_shop_id": sequences.shop_ids.take(chosen.top_shops).to_pandas(),
             "top_probability": chosen.top_probabilities,
-            **{f"rank_{method}": marks[method].ranks for method in METHODS},
+            **{f"rank_{method}": predictions[method].ranks for method in METHODS},
             "by_prefix_length": np.minimum(prefixes.lengths, _LONG_PREFIX),
             "by_group": model.predictor.groups.route(prefixes) + 1,
         }

@@ -22,7 +22,7 @@ from .hmm import Hmm, train_hmm, tune_hmm
 from .lstm_training import Fit
 from .node2vec import shop_vectors
 from .predictor import allowed_after, chunks, normalise, routed_next_shops
-from .scoring import TOP_KS, Exam, Marks
+from .scoring import TOP_KS, EvaluationSet, Predictions
 from .sequences import Sequences, make_sequences
 from .settings import LstmSettings, NextShopSettings
 from .similarity import SimilarityGraph, similarity_graph
@@ -74,32 +74,34 @@ class Study:
     def groups(self, alpha: float | None = None) -> Groups:
         return find_groups(self.graph(alpha), self.settings.groups, self.seed)
 
-    def score_one_lstm(self, exam: Exam) -> Scores:
-        return _score(exam, [self.shared.network.export().next_shops], 0 * exam.moves)
+    def score_one_lstm(self, held_out: EvaluationSet) -> Scores:
+        return _score(held_out, [self.shared.network.export().next_shops], 0 * held_out.moves)
 
     def score_group_lstms(
         self,
-        exam: Exam,
+        held_out: EvaluationSet,
         groups: Groups,
-        trained: Router = Routed.by_prefix,
-        asked: Router = Routed.by_prefix,
+        training_router: Router = Routed.by_prefix,
+        query_router: Router = Routed.by_prefix,
         lstm: LstmSettings | None = None,
     ) -> Scores:
-        train = trained(self.train, groups)
-        validation = asked(self.sequences.part("validation"), groups)
+        train = training_router(self.train, groups)
+        validation = query_router(self.sequences.part("validation"), groups)
         fits = train_group_lstms(
             self.shared, train, validation, len(groups), lstm or self.settings.lstm, self.seed
         )
         models = [fit.network.export().next_shops for fit in fits]
-        return {"groups": len(groups)} | _score(exam, models, _routes(exam, groups, asked))
+        return {"groups": len(groups)} | _score(
+            held_out, models, _routes(held_out, groups, query_router)
+        )
 
 
 def alpha_sweep(study: Study, alphas: Sequence[float] = ALPHAS) -> ExperimentResult:
     """Figure 7."""
-    exam, trials = Exam.of(study.sequences, "validation"), []
+    held_out, trials = EvaluationSet.of(study.sequences, "validation"), []
     for alpha in alphas:
         _log.info("Trying alpha = %g", alpha)
-        trials.append({"alpha": alpha} | study.score_group_lstms(exam, study.groups(alpha)))
+        trials.append({"alpha": alpha} | study.score_group_lstms(held_out, study.groups(alpha)))
     title = "Group LSTMs by the weight of spatial similarity, on validation trips"
     return ExperimentResult(title, pd.DataFrame(trials), ("alpha",), _ACCURACIES)
 
@@ -113,7 +115,7 @@ def window_sweep(
 ) -> ExperimentResult:
     """Figure 6. A window that leaves too few trips is left out.
 
-    Each window has its own trips, so its accuracy is on its own questions.
+    Each window has its own trips, so its accuracy is on its own queries.
     """
     trials = []
     for window_s in windows_s:
@@ -124,7 +126,9 @@ def window_sweep(
         except FootfallError as error:
             _log.warning("The window of %g s is left out: %s", window_s, error)
             continue
-        scores = study.score_group_lstms(Exam.of(study.sequences, "validation"), study.groups())
+        scores = study.score_group_lstms(
+            EvaluationSet.of(study.sequences, "validation"), study.groups()
+        )
         trials.append({"window_s": window_s, "trips": len(study.sequences.trips)} | scores)
     if not trials:
         raise FootfallError("No window leaves enough trips to train on. Shorten the stay window.")
@@ -134,43 +138,47 @@ def window_sweep(
 
 def hmm_comparison(study: Study, state_counts: Sequence[int] = STATE_COUNTS) -> ExperimentResult:
     """Figures 9 and 10. The LSTMs have no states, shown as 0."""
-    exam, groups = Exam.of(study.sequences, "test"), study.groups()
+    held_out, groups = EvaluationSet.of(study.sequences, "test"), study.groups()
     train = Paths(study.train.offsets, study.train.shops)
     task = partial(_train_hmms, train, groups, len(study.sequences.shop_ids), study.seed)
-    routes, trials = _routes(exam, groups, Routed.by_prefix), []
+    routes, trials = _routes(held_out, groups, Routed.by_prefix), []
     for states, hmms in zip(
         state_counts, study.map_tasks(task, state_counts, "Training HMMs"), strict=True
     ):
         shared, *of_groups = (hmm.next_shops for hmm in hmms)
-        trials.append(("hmm", states, 1, _score(exam, [shared], 0 * routes)))
-        trials.append(("group_hmm", states, len(groups), _score(exam, of_groups, routes)))
-    trials.append(("lstm", 0, 1, study.score_one_lstm(exam)))
-    trials.append(("group_lstm", 0, len(groups), study.score_group_lstms(exam, groups)))
+        trials.append(("hmm", states, 1, _score(held_out, [shared], 0 * routes)))
+        trials.append(("group_hmm", states, len(groups), _score(held_out, of_groups, routes)))
+    trials.append(("lstm", 0, 1, study.score_one_lstm(held_out)))
+    trials.append(("group_lstm", 0, len(groups), study.score_group_lstms(held_out, groups)))
     rows = [{"method": m, "states": s, "groups": g} | scores for m, s, g, scores in trials]
     title = "HMMs and LSTMs, for all visitors and by group, on test trips"
     return ExperimentResult(title, pd.DataFrame(rows), ("method", "states"), _COMPARED)
 
 
 def routing_comparison(study: Study) -> ExperimentResult:
-    """How much routing by the whole trip, which has seen the answer, flatters the group LSTMs."""
-    exam, graph, usual = Exam.of(study.sequences, "test"), study.graph(), study.settings.groups
+    """How much routing by the whole trip, which has seen the target, overstates group LSTMs."""
+    held_out, graph, usual = (
+        EvaluationSet.of(study.sequences, "test"),
+        study.graph(),
+        study.settings.groups,
+    )
     finer = usual.model_copy(
         update={"max_groups": usual.max_groups * _FINER, "min_trips": -(-usual.min_trips // _FINER)}
     )
-    # Gentle tuning would hide most of a leak, so groups of whole trips get a bolder step.
-    gentle = study.settings.lstm
-    bold = gentle.model_copy(update={"tuning_rate": gentle.learning_rate / 2})
+    # A low tuning rate would hide most of a leak, so groups of whole trips get a higher one.
+    low_rate = study.settings.lstm
+    high_rate = low_rate.model_copy(update={"tuning_rate": low_rate.learning_rate / 2})
     routings = {
-        "prefix": (Routed.by_prefix, Routed.by_prefix, gentle),
-        "prefix, trained on whole trips": (Routed.by_whole_trip, Routed.by_prefix, bold),
-        "whole trip (leaks)": (Routed.by_whole_trip, Routed.by_whole_trip, bold),
+        "prefix": (Routed.by_prefix, Routed.by_prefix, low_rate),
+        "prefix, trained on whole trips": (Routed.by_whole_trip, Routed.by_prefix, high_rate),
+        "whole trip (leaks)": (Routed.by_whole_trip, Routed.by_whole_trip, high_rate),
     }
-    trials = [{"routing": "none", "groups": 1, **study.score_one_lstm(exam)}]
+    trials = [{"routing": "none", "groups": 1, **study.score_one_lstm(held_out)}]
     for settings in (usual, finer):
         groups = find_groups(graph, settings, study.seed)
         for name, routing in routings.items():
             _log.info("Routing to %d groups by %s", len(groups), name)
-            trials.append({"routing": name, **study.score_group_lstms(exam, groups, *routing)})
+            trials.append({"routing": name, **study.score_group_lstms(held_out, groups, *routing)})
     title = "Group LSTMs by how a trip is routed, on test trips"
     return ExperimentResult(title, pd.DataFrame(trials), ("routing", "groups"), _COMPARED)
 
@@ -182,17 +190,22 @@ def _train_hmms(trips: Paths, groups: Groups, shop_count: int, seed: int, states
     return [shared, *(tune_hmm(shared, own) for own in members)]
 
 
-def _routes(exam: Exam, groups: Groups, router: Router) -> Integers:
-    trips = exam.sequences.trips.take(np.unique(exam.owners))
-    return router(trips, groups).routes[-len(exam.moves) :]
+def _routes(held_out: EvaluationSet, groups: Groups, router: Router) -> Integers:
+    trips = held_out.sequences.trips.take(np.unique(held_out.owners))
+    return router(trips, groups).routes[-len(held_out.moves) :]
 
 
-def _score(exam: Exam, models: Sequence[Callable[[Paths], Floats]], routes: Integers) -> Scores:
-    prefixes, shop_count = exam.sequences.trips.prefixes(exam.moves), len(exam.sequences.shop_ids)
+def _score(
+    held_out: EvaluationSet, models: Sequence[Callable[[Paths], Floats]], routes: Integers
+) -> Scores:
+    prefixes, shop_count = (
+        held_out.sequences.trips.prefixes(held_out.moves),
+        len(held_out.sequences.shop_ids),
+    )
 
-    def answer(rows: Integers) -> tuple[Integers, Floats]:
+    def predict(rows: Integers) -> tuple[Integers, Floats]:
         trips = prefixes.take(rows)
         weights = routed_next_shops(models, trips, routes[rows], shop_count)
         return rows, normalise(weights, allowed_after(trips, np.ones(weights.shape, np.bool_)))
 
-    return Marks.of(map(answer, chunks(prefixes, shop_count)), exam.true_shops).scores()
+    return Predictions.of(map(predict, chunks(prefixes, shop_count)), held_out.true_shops).scores()

@@ -16,7 +16,7 @@ from .trend import Trend
 from .trips import Trips
 
 _BLOCK_TRIPS = 256
-_RECALLED_VISITS = 12
+_RECENT_VISITS = 12
 _NEXT_DOOR_M = 5
 
 Feature = tuple[str, ArrayLike]
@@ -24,7 +24,7 @@ Feature = tuple[str, ArrayLike]
 
 @dataclass(frozen=True)
 class Features:
-    """Throughout, `history` is trips x visits, newest first, and `offered` trips x candidates."""
+    """Throughout, `history` is trips x visits, newest first, and `candidates` trips x shops."""
 
     counts: Counts
     trend: Trend
@@ -45,77 +45,77 @@ class Features:
         """
         for rows, visits in trips.blocks(_BLOCK_TRIPS):
             newest_first = visits[:, ::-1]
-            history, offered = trips.shops[newest_first], candidates[rows]
+            history, shops = trips.shops[newest_first], candidates[rows]
             dwell_s = trips.dwell_s[newest_first]
             named = [
-                *self._moves(history[:, :1], offered),
-                *self._trend(history[:, :1], offered),
-                *self._second_order(history, offered),
-                *self._company(history, offered),
-                *self._explored(history, offered),
-                *self._visited(history, offered),
-                *self._places(history, offered),
+                *self._moves(history[:, :1], shops),
+                *self._trend(history[:, :1], shops),
+                *self._second_order(history, shops),
+                *self._co_occurrence(history, shops),
+                *self._explored(history, shops),
+                *self._visited(history, shops),
+                *self._places(history, shops),
                 *_pace(trips.arrived_us[newest_first], dwell_s),
-                *_dwell(history, offered, dwell_s),
+                *_dwell(history, shops, dwell_s),
             ]
-            values = np.empty((len(named), *offered.shape), np.float32)
+            values = np.empty((len(named), *shops.shape), np.float32)
             for place, (_, feature) in enumerate(named):
                 values[place] = feature
             yield rows, [name for name, _ in named], values
 
-    def _moves(self, current: Integers, offered: Integers) -> Iterator[Feature]:
+    def _moves(self, current: Integers, candidates: Integers) -> Iterator[Feature]:
         counts = self.counts
-        popularity, departures = counts.popularity[offered], counts.of_shops.departures[current]
-        pairs = counts.of_pairs(current, offered, *RELATIONS)
+        popularity, departures = counts.popularity[candidates], counts.of_shops.departures[current]
+        pairs = counts.of_pairs(current, candidates, *RELATIONS)
         yield "popularity/overall", np.log(popularity)
-        yield "popularity/as_first", np.log(counts.opening_popularity[offered] / popularity)
+        yield "popularity/as_first", np.log(counts.opening_popularity[candidates] / popularity)
         yield "moves/departures", np.log1p(departures)
         yield "moves/count", np.log1p(pairs[RELATIONS.index("next")])
         for relation, seen in zip(RELATIONS, pairs, strict=True):
             yield f"moves/{relation}", _lift(seen, departures * popularity)
 
-    def _trend(self, current: Integers, offered: Integers) -> Iterator[Feature]:
+    def _trend(self, current: Integers, candidates: Integers) -> Iterator[Feature]:
         trend, popularity = self.trend, self.counts.popularity
         for span, visits in zip(("newest", "recent"), trend.visits, strict=True):
-            yield f"trend/{span}_visits", _lift(visits, visits.sum() * popularity)[offered]
-        (moves,) = trend.moves.at(key_of(len(popularity), current, offered))
-        yield "trend/recent_moves", _lift(moves, trend.departures[current] * popularity[offered])
+            yield f"trend/{span}_visits", _lift(visits, visits.sum() * popularity)[candidates]
+        (moves,) = trend.moves.at(key_of(len(popularity), current, candidates))
+        yield "trend/recent_moves", _lift(moves, trend.departures[current] * popularity[candidates])
 
-    def _second_order(self, history: Integers, offered: Integers) -> Iterator[Feature]:
+    def _second_order(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
         counts, current = self.counts, history[:, :1]
         previous = history[:, 1:2] if history.shape[1] > 1 else current
-        popularity, departures = counts.popularity[offered], counts.of_shops.departures
+        popularity, departures = counts.popularity[candidates], counts.of_shops.departures
         (way_here,) = counts.of_pairs(previous, current, "next")
-        (onward,) = counts.of_pairs(current, offered, "next")
-        beside, skipping = counts.of_pairs(previous, offered, "either_way", "after_next")
+        (onward,) = counts.of_pairs(current, candidates, "next")
+        beside, skipping = counts.of_pairs(previous, candidates, "either_way", "after_next")
         by_markov = way_here * (onward + popularity) / (departures[current] + 1)
         lifts = {
-            "after_both": _lift(counts.of_triples(previous, current, offered), by_markov),
+            "after_both": _lift(counts.of_triples(previous, current, candidates), by_markov),
             "beside_previous": _lift(beside, 2 * departures[previous] * popularity),
             "two_after_previous": _lift(skipping, departures[previous] * popularity),
         }
         for name, lift in lifts.items():
             yield f"second_order/{name}", lift if history.shape[1] > 1 else np.nan
 
-    def _company(self, history: Integers, offered: Integers) -> Iterator[Feature]:
+    def _co_occurrence(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
         """Whether the shop tends to share trips with those visited."""
-        counts, recalled = self.counts, history[:, :_RECALLED_VISITS, None]
-        pairs = counts.of_pairs(recalled, offered[:, None], "next", "later", "together")
-        expected = counts.of_shops.visits[recalled] * counts.popularity[offered][:, None]
+        counts, recent = self.counts, history[:, :_RECENT_VISITS, None]
+        pairs = counts.of_pairs(recent, candidates[:, None], "next", "later", "together")
+        expected = counts.of_shops.visits[recent] * counts.popularity[candidates][:, None]
         following, later, together = (_lift(seen, expected) for seen in pairs)
-        fading = 0.7 ** np.arange(recalled.shape[1], dtype=np.float32)
+        fading = 0.7 ** np.arange(recent.shape[1], dtype=np.float32)
         yield "history/next", (fading / fading.sum()) @ following
         yield "history/later", (fading / fading.sum()) @ later
         yield "history/together", together.mean(axis=1)
         yield "history/most_together", together.max(axis=1)
 
-    def _explored(self, history: Integers, offered: Integers) -> Iterator[Feature]:
+    def _explored(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
         """The share of a shop's moves that lead to or from shops that the trip has seen."""
         shops, seen = self.counts.of_shops, np.sort(history, axis=1)
         is_distinct = (np.diff(seen, axis=1, prepend=-1) != 0).astype(np.float32)
-        asked = np.hstack([history[:, :1], offered])
-        (moves,) = self.counts.of_pairs(seen[:, :, None], asked[:, None], "either_way")
-        all_moves = shops.arrivals[asked] + shops.departures[asked] + 1
+        compared = np.hstack([history[:, :1], candidates])
+        (moves,) = self.counts.of_pairs(seen[:, :, None], compared[:, None], "either_way")
+        all_moves = shops.arrivals[compared] + shops.departures[compared] + 1
         explored = (is_distinct[:, None] @ moves)[:, 0] / all_moves
         is_back = (history[:, 1:] == history[:, :1]).any(axis=1, keepdims=True)
         returns = (1 - is_distinct).sum(axis=1, keepdims=True)
@@ -124,11 +124,11 @@ class Features:
         yield "explored/current_again", is_back
         yield "explored/returns", returns / (history.shape[1] + 2)
 
-    def _visited(self, history: Integers, offered: Integers) -> Iterator[Feature]:
+    def _visited(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
         shops, length = self.counts.of_shops, history.shape[1]
-        is_there = history[:, :, None] == offered[:, None]
+        is_there = history[:, :, None] == candidates[:, None]
         visits = is_there.sum(axis=1, dtype=np.float32)
-        return_rate = (shops.returns[offered] + 1) / (shops.visits[offered] + 10)
+        return_rate = (shops.returns[candidates] + 1) / (shops.visits[candidates] + 10)
         yield "visited/already", visits > 0
         yield "visited/times", np.log1p(visits)
         yield "visited/recency", (visits > 0) / (1 + is_there.argmax(axis=1))
@@ -136,10 +136,10 @@ class Features:
         yield "visited/first", is_there[:, -1]
         yield "visited/return_rate", (visits > 0) * return_rate
 
-    def _places(self, history: Integers, offered: Integers) -> Iterator[Feature]:
-        places, recalled = self.places, history[:, :_RECALLED_VISITS, None]
+    def _places(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
+        places, recent = self.places, history[:, :_RECENT_VISITS, None]
         east_m, north_m, floors, categories = (
-            values[offered][:, None] - values[recalled]
+            values[candidates][:, None] - values[recent]
             for values in (places.x_m, places.y_m, places.floor, places.category)
         )
         log_distances = 0.5 * np.log(east_m * east_m + north_m * north_m + _NEXT_DOOR_M**2)
@@ -164,9 +164,9 @@ def _pace(arrived_us: Integers, dwell_s: Floats) -> Iterator[Feature]:
     yield "pace/last_walk", np.log1p(np.maximum(walk_s, 0))
 
 
-def _dwell(history: Integers, offered: Integers, dwell_s: Floats) -> Iterator[Feature]:
+def _dwell(history: Integers, candidates: Integers, dwell_s: Floats) -> Iterator[Feature]:
     log_dwell = np.log1p(dwell_s)
-    is_there = history[:, :, None] == offered[:, None]
+    is_there = history[:, :, None] == candidates[:, None]
     there = np.take_along_axis(log_dwell, is_there.argmax(axis=1), axis=1)
     yield "dwell/current", log_dwell[:, :1]
     yield "dwell/previous", log_dwell[:, 1:2] if history.shape[1] > 1 else np.nan

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from .counts import shares
-from .lstm_training import Fit, Lessons, train_lstm
+from .lstm_training import Fit, TrainingSet, train_lstm
 from .settings import LstmSettings
 from .sss import Groups
 from .trips import Paths
@@ -31,11 +31,11 @@ class Routed:
 
     @classmethod
     def by_whole_trip(cls, trips: Paths, groups: Groups) -> "Routed":
-        """By the whole trip, the move's answer included. On test trips that is a leak."""
+        """By the whole trip, the move's target included. On test trips that is a leak."""
         return cls(trips, groups.route(trips)[trips.owners[trips.moves]])
 
-    def lessons(self, group: int) -> Lessons:
-        return Lessons(self.trips, self.trips.moves[self.routes == group])
+    def training_set(self, group: int) -> TrainingSet:
+        return TrainingSet(self.trips, self.trips.moves[self.routes == group])
 
 
 def train_shared_lstm(
@@ -43,8 +43,8 @@ def train_shared_lstm(
 ) -> Fit:
     """`stop` is the validation trips, or a number of epochs."""
     popularity: Floats = shares(np.bincount(trips.shops, minlength=shop_count).astype(np.float32))
-    until = stop if isinstance(stop, int) else Lessons(stop, stop.moves)
-    return train_lstm(popularity, Lessons(trips, trips.moves), until, settings, seed)
+    until = stop if isinstance(stop, int) else TrainingSet(stop, stop.moves)
+    return train_lstm(popularity, TrainingSet(trips, trips.moves), until, settings, seed)
 
 
 def train_group_lstms(
@@ -61,11 +61,11 @@ def train_group_lstms(
     """
     fits = []
     for group in range(group_count):
-        lessons = train.lessons(group)
-        until = stop.lessons(group) if isinstance(stop, Routed) else stop[group]
-        has_until = len(until.moves) if isinstance(until, Lessons) else until
-        if len(lessons.moves) and has_until:
-            fits.append(train_lstm(shared.network, lessons, until, settings, seed + 1 + group))
+        training_set = train.training_set(group)
+        until = stop.training_set(group) if isinstance(stop, Routed) else stop[group]
+        has_until = len(until.moves) if isinstance(until, TrainingSet) else until
+        if len(training_set.moves) and has_until:
+            fits.append(train_lstm(shared.network, training_set, until, settings, seed + 1 + group))
         else:
             fits.append(Fit(shared.network, 0, [], []))
     return fits

@@ -35,9 +35,9 @@ class Lstm:
             new, sigmoids = gates[0], gates[1:]
             sigmoids += 1
             sigmoids *= 0.5
-            keep_new, keep_old, show = sigmoids
-            cell[:going] = keep_old * cell[:going] + keep_new * new
-            np.multiply(show, np.tanh(cell[:going]), out=state[:going])
+            input_gate, forget_gate, output_gate = sigmoids
+            cell[:going] = forget_gate * cell[:going] + input_gate * new
+            np.multiply(output_gate, np.tanh(cell[:going]), out=state[:going])
         logits = state[np.argsort(longest_first)] @ self.output_weights.T
         logits += self.output_bias
         logits -= logits.max(axis=1, keepdims=True)

@@ -31,10 +31,10 @@ class Network(nn.Module):
         nn.init.normal_(self.embeddings.weight, std=0.3)
         self.output.bias.data = torch.tensor(np.log(popularity))
 
-    def forward(self, shops: torch.Tensor, is_asked: torch.Tensor) -> torch.Tensor:
-        """Logits for the visit after each asked one, from trips x steps."""
+    def forward(self, shops: torch.Tensor, has_target: torch.Tensor) -> torch.Tensor:
+        """Logits for the visit after each that has a target, from trips x steps."""
         states, _ = self.lstm(self.dropout(self.embeddings(shops)))
-        return self.output(self.dropout(states[is_asked]))
+        return self.output(self.dropout(states[has_target]))
 
     def export(self) -> Lstm:
         lstm = self.lstm.state_dict()
@@ -50,8 +50,8 @@ class Network(nn.Module):
 
 
 @dataclass(frozen=True)
-class Lessons:
-    """Trips, and which of their moves to learn or to be scored on."""
+class TrainingSet:
+    """Trips, and which of their moves to train or validate on."""
 
     trips: Paths
     moves: Integers
@@ -59,10 +59,10 @@ class Lessons:
     def batches(
         self, size: int, max_trips: int, random: np.random.Generator
     ) -> Iterator[tuple[torch.Tensor, ...]]:
-        """Shops (trips x steps), which of them are asked, and the answers."""
+        """Shops (trips x steps), which of them have a target, and those targets."""
         trips, owners = self.trips, self.trips.owners[self.moves]
-        is_asked = np.zeros(len(trips.shops), np.bool_)
-        is_asked[self.moves] = True
+        has_target = np.zeros(len(trips.shops), np.bool_)
+        has_target[self.moves] = True
         steps = np.zeros(len(trips), np.int64)
         np.maximum.at(steps, owners, self.moves - trips.offsets[owners] + 1)
         rows = random.permutation(np.flatnonzero(steps))[:max_trips]
@@ -75,8 +75,12 @@ class Lessons:
             step = np.arange(steps[batch].max())
             is_real = step < steps[batch, None]
             visits = np.where(is_real, trips.offsets[batch, None] + step, 0)
-            asked = is_real & is_asked[visits]
-            arrays = trips.shops[visits], asked, trips.shops[visits[asked] + 1].astype(np.int64)
+            is_scored = is_real & has_target[visits]
+            arrays = (
+                trips.shops[visits],
+                is_scored,
+                trips.shops[visits[is_scored] + 1].astype(np.int64),
+            )
             yield tuple(map(torch.from_numpy, arrays))
 
 
@@ -90,8 +94,8 @@ class Fit:
 
 def train_lstm(
     start: Network | Floats,
-    lessons: Lessons,
-    stop: Lessons | int,
+    training_set: TrainingSet,
+    stop: TrainingSet | int,
     settings: LstmSettings,
     seed: int,
 ) -> Fit:
@@ -101,7 +105,7 @@ def train_lstm(
     never beats its start on validation is returned as it started.
     """
     random = np.random.default_rng(seed)
-    batch_size = int(np.clip(len(lessons.moves) // 30, 32, 1024))
+    batch_size = int(np.clip(len(training_set.moves) // 30, 32, 1024))
     with torch_session(seed) as device:
         if isinstance(start, Network):
             network, rate = copy.deepcopy(start), settings.tuning_rate
@@ -114,16 +118,16 @@ def train_lstm(
         schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, _DECAY_PER_EPOCH)
 
         def summed_loss(batch: tuple[torch.Tensor, ...]) -> torch.Tensor:
-            shops, is_asked, answers = (tensor.to(device) for tensor in batch)
-            logits = network(shops, is_asked)
+            shops, has_target, targets = (tensor.to(device) for tensor in batch)
+            logits = network(shops, has_target)
             # Repeats are merged, so the current shop is never the next.
-            logits.scatter_(1, shops[is_asked].long()[:, None], -torch.inf)
-            return nn.functional.cross_entropy(logits, answers, reduction="sum")
+            logits.scatter_(1, shops[has_target].long()[:, None], -torch.inf)
+            return nn.functional.cross_entropy(logits, targets, reduction="sum")
 
         def train_epoch() -> float:
             network.train()
             total, count = 0.0, 0
-            for batch in lessons.batches(batch_size, max_trips, random):
+            for batch in training_set.batches(batch_size, max_trips, random):
                 loss = summed_loss(batch)
                 optimiser.zero_grad()
                 (loss / batch_size).backward()
@@ -133,7 +137,7 @@ def train_lstm(
             return total / max(count, 1)
 
         @torch.no_grad()
-        def validate(validation: Lessons) -> float:
+        def validate(validation: TrainingSet) -> float:
             network.eval()
             batches = validation.batches(2048, len(validation.trips), np.random.default_rng(0))
             return sum(summed_loss(batch).item() for batch in batches) / len(validation.moves)

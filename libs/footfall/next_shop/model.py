@@ -38,8 +38,8 @@ _MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Questions:
-    """The trips that a table of visits asks about, ordered by user_id and trip_id."""
+class Queries:
+    """The trips to predict for, ordered by user_id and trip_id."""
 
     keys: pa.Table
     trips: Trips
@@ -73,37 +73,39 @@ class NextShopModel:
         method = method or self.method
         if method not in METHODS:
             raise FootfallError(f"Unknown method '{method}'; {suggest(method, list(METHODS))}")
-        questions = self.questions(visits, trips)
-        shape = len(questions.trips), min(top_k, len(self.shop_ids))
-        shops, chances = np.empty(shape, np.int32), np.empty(shape, np.float64)
+        queries = self.queries_of(visits, trips)
+        shape = len(queries.trips), min(top_k, len(self.shop_ids))
+        shops, top_probabilities = np.empty(shape, np.int32), np.empty(shape, np.float64)
 
         def rank(rows: Integers) -> None:
-            probabilities = self._probabilities(questions, rows, method)
+            probabilities = self._probabilities(queries, rows, method)
             shops[rows] = top = top_shops(probabilities, shape[1])
-            chances[rows] = np.take_along_axis(probabilities, top, axis=1)
+            top_probabilities[rows] = np.take_along_axis(probabilities, top, axis=1)
 
-        parts = list(chunks(questions.trips, len(self.shop_ids)))
+        parts = list(chunks(queries.trips, len(self.shop_ids)))
         # Arrow's count heeds OMP_NUM_THREADS, so a Spark task stays on its one core.
         with serial_blas(), ThreadPoolExecutor(min(pa.cpu_count(), _MAX_THREADS)) as threads:
             list((threads.map if len(parts) > 1 else map)(rank, parts))
-        rows, places = np.nonzero(chances)
+        rows, places = np.nonzero(top_probabilities)
         columns = [
-            *questions.keys.take(rows).columns,
+            *queries.keys.take(rows).columns,
             (places + 1).astype(np.int32),
             self.shop_ids.take(shops[rows, places]),
-            np.minimum(chances[rows, places], 1),
-            questions.is_fallback[rows],
+            np.minimum(top_probabilities[rows, places], 1),
+            queries.is_fallback[rows],
         ]
         return pa.table(columns, schema=NEXT_SHOP_PREDICTIONS)
 
-    def questions(self, visits: pa.Table, trips: pa.Table | None = None) -> Questions:
+    def queries_of(self, visits: pa.Table, trips: pa.Table | None = None) -> Queries:
         visits = visits.select(VISITS.names).cast(VISITS)
         if trips is not None:
             # A visit to no shop keeps its trip in the batch, and is then passed over.
-            blanks = trips.select(["trip_id", "user_id", "time"])
-            blanks = blanks.rename_columns({"time": "arrived_at"})
-            blanks = blanks.cast(pa.schema(VISITS.field(name) for name in blanks.column_names))
-            visits = pa.concat_tables([visits, blanks], promote_options="default")
+            placeholders = trips.select(["trip_id", "user_id", "time"])
+            placeholders = placeholders.rename_columns({"time": "arrived_at"})
+            placeholders = placeholders.cast(
+                pa.schema(VISITS.field(name) for name in placeholders.column_names)
+            )
+            visits = pa.concat_tables([visits, placeholders], promote_options="default")
         for name in ("trip_id", "user_id", "arrived_at"):
             if visits[name].null_count:
                 raise FootfallError(f"{visits[name].null_count:,} visits have no {name}.")
@@ -122,27 +124,29 @@ class NextShopModel:
         whole = Trips.of(known, offsets_of(lengths), self.shop_ids)
         lengths = np.minimum(lengths, MAX_VISITS)
         days = self.clock.day_numbers(microseconds(visits["arrived_at"])[offsets[1:] - 1])
-        return Questions(
+        return Queries(
             visits.select(["trip_id", "user_id"]).take(offsets[:-1]),
             whole.cut(whole.offsets[1:] - lengths, lengths),
             np.maximum(days, self.last_day_number),
             is_fallback,
         )
 
-    def answer(self, questions: Questions, method: str) -> Iterator[tuple[Integers, Floats]]:
-        """Some rows of the questions at a time, with their probabilities, rows x shops."""
-        for rows in chunks(questions.trips, len(self.shop_ids)):
-            yield rows, self._probabilities(questions, rows, method)
+    def probability_chunks(
+        self, queries: Queries, method: str
+    ) -> Iterator[tuple[Integers, Floats]]:
+        """Some rows of the queries at a time, with their probabilities, rows x shops."""
+        for rows in chunks(queries.trips, len(self.shop_ids)):
+            yield rows, self._probabilities(queries, rows, method)
 
-    def _probabilities(self, questions: Questions, rows: Integers, method: str) -> Floats:
-        days, day_of_row = np.unique(questions.day_numbers[rows], return_inverse=True)
+    def _probabilities(self, queries: Queries, rows: Integers, method: str) -> Floats:
+        days, day_of_row = np.unique(queries.day_numbers[rows], return_inverse=True)
         is_open = open_mask(self.periods, self.shop_ids, days)[day_of_row]
         probabilities = np.empty(is_open.shape, np.float32)
-        is_new = questions.trips.lengths[rows] == 0
+        is_new = queries.trips.lengths[rows] == 0
         probabilities[is_new] = normalise(
             self.predictor.features.counts.opening_popularity, is_open[is_new]
         )
-        if len(trips := questions.trips.take(rows[~is_new])):
+        if len(trips := queries.trips.take(rows[~is_new])):
             allowed = allowed_after(trips, is_open[~is_new])
             probabilities[~is_new] = self.predictor.probabilities(method, trips, allowed)
         return probabilities

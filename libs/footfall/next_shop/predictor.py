@@ -57,19 +57,19 @@ def routed_next_shops(
 
 @dataclass(frozen=True)
 class Shortlist:
-    """The likely shops for each trip, and the two opinions on their order."""
+    """The likely shops for each trip, and two models' logits for them."""
 
     proposal: Floats
     """Trips x shops. It stands for the shops that are not on the shortlist."""
     candidates: Integers
-    opinions: Floats
+    logits: Floats
     """Trips x candidates x (the ranker's logit, the group LSTM's)."""
 
     def probabilities(self, weights: Floats) -> Floats:
-        """The proposal, with the candidates' share dealt out again by the weighted opinions."""
+        """The proposal, with the candidates' share redistributed by the weighted logits."""
         rows = np.arange(len(self.proposal))[:, None]
         proposed = self.proposal[rows, self.candidates]
-        shares = normalise(softmax(self.opinions @ weights, axis=1), proposed > 0)
+        shares = normalise(softmax(self.logits @ weights, axis=1), proposed > 0)
         probabilities = self.proposal.copy()
         probabilities[rows, self.candidates] = shares * proposed.sum(axis=1, keepdims=True)
         return probabilities
@@ -117,11 +117,11 @@ class Predictor:
         proposal = normalise(proposal, allowed)
         count = min(self.candidate_count, self.features.counts.shop_count)
         candidates = top_shops(proposal, count)
-        opinions = np.empty((*candidates.shape, 2), np.float32)
+        logits = np.empty((*candidates.shape, 2), np.float32)
         for rows, _, values in self.features.blocks(trips, candidates):
-            opinions[rows, :, 0] = self.ranker.scores(values)
-        opinions[:, :, 1] = np.log(np.take_along_axis(by_lstm, candidates, axis=1) + _TINY)
-        return Shortlist(proposal, candidates, opinions)
+            logits[rows, :, 0] = self.ranker.scores(values)
+        logits[:, :, 1] = np.log(np.take_along_axis(by_lstm, candidates, axis=1) + _TINY)
+        return Shortlist(proposal, candidates, logits)
 
 
 def top_shops(probabilities: Floats, count: int) -> Integers:

@@ -16,23 +16,23 @@ from .trend import Trend
 from .trips import Trips
 
 _FOLDS = 10
-_EXAMPLES_SHOWN = 60_000
+_EXAMPLES_PER_FIT = 60_000
 _IMPORTANCE_MOVES = 500
 _SAMPLED_CELLS = 2_000_000
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.3
-_LASSO = 3
+_GROUP_LASSO = 3
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Each move's true shop, in place 0, and its rivals."""
+    """Each move's true shop, in place 0, and its negatives."""
 
     names: list[str]
     values: Floats
     """Features x moves x candidates."""
     corrections: Floats
-    """Added to the scores, so that a softmax over sampled rivals stands for one over all shops."""
+    """Added to the scores, so that the sampled softmax stands for one over all shops."""
 
 
 def out_of_fold_examples(
@@ -55,7 +55,7 @@ def out_of_fold_examples(
         places = np.flatnonzero(np.isin(trips.owners[moves], fold))
         for chunk in np.array_split(places, len(places) * shop_count // _SAMPLED_CELLS + 1):
             current, true = trips.shops[moves[chunk]], trips.shops[moves[chunk] + 1]
-            candidates, corrections[chunk] = _sample_rivals(
+            candidates, corrections[chunk] = _sample_negatives(
                 others.counts.markov(current), current, true, width, random
             )
             for rows, names, block in others.blocks(trips.prefixes(moves[chunk]), candidates):
@@ -65,7 +65,7 @@ def out_of_fold_examples(
     return Examples(names, values, corrections)
 
 
-def _sample_rivals(
+def _sample_negatives(
     weights: Floats, current: Integers, true: Integers, width: int, random: np.random.Generator
 ) -> tuple[Integers, Floats]:
     """Priority sampling: likely shops surely, others by chance."""
@@ -91,7 +91,7 @@ def train_ranker(
     feature_count, move_count, _ = examples.values.shape
     members, units = settings.members, settings.hidden_units
     batch_size = int(np.clip(move_count // 60, 8, 128))
-    epochs = min(max(_EXAMPLES_SHOWN // move_count, 2), settings.max_epochs)
+    epochs = min(max(_EXAMPLES_PER_FIT // move_count, 2), settings.max_epochs)
     with torch_session(seed) as device:
         values = torch.from_numpy(examples.values).to(device)
         corrections = torch.from_numpy(examples.corrections).to(device)
@@ -120,7 +120,7 @@ def train_ranker(
                 optimiser.zero_grad()
                 # A lasso on each feature's weights, which matters less the more moves there are.
                 sizes = hidden.norm(dim=0) + linear.abs().mean(dim=0)
-                (loss + _LASSO / move_count * sizes.sum()).backward()
+                (loss + _GROUP_LASSO / move_count * sizes.sum()).backward()
                 optimiser.step()
                 schedule.step()
                 total += loss.item() * len(batch)

@@ -1,4 +1,4 @@
-"""Held-out trips as questions, and the scores of a method's answers."""
+"""Held-out trips as queries, and the scores of a method's predictions."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,13 +14,13 @@ from ..tables import VISITS
 from .sequences import Part, Sequences
 
 TOP_KS = (1, 3, 5, 7, 9)
-_MAX_QUESTIONS = 20_000
+_MAX_QUERIES = 20_000
 _LEAST_PROBABILITY = 1e-6
 
 
 @dataclass(frozen=True)
-class Exam:
-    """A question for each move of one part's trips; past a limit, of its newest trips."""
+class EvaluationSet:
+    """A query for each move of one part's trips; past a limit, of its newest trips."""
 
     sequences: Sequences
     moves: Integers
@@ -29,7 +29,7 @@ class Exam:
     def of(cls, sequences: Sequences, part: Part) -> Self:
         trips = sequences.trips
         moves = trips.moves[np.isin(trips.owners[trips.moves], sequences.rows(part))]
-        return cls(sequences, moves[-_MAX_QUESTIONS:])
+        return cls(sequences, moves[-_MAX_QUERIES:])
 
     @property
     def owners(self) -> Integers:
@@ -44,7 +44,7 @@ class Exam:
         return pa.array([f"q{number:06}" for number in range(len(self.moves))])
 
     def queries(self) -> pa.Table:
-        """VISITS: each prefix as a trip and a visitor of its own, so that they sort as asked."""
+        """VISITS: each prefix as a trip and a visitor of its own, so that they keep their order."""
         starts = self.sequences.trips.offsets[self.owners]
         lengths = self.moves + 1 - starts
         visits = self.sequences.table.take(spans(starts, lengths))
@@ -53,8 +53,8 @@ class Exam:
 
 
 @dataclass(frozen=True)
-class Marks:
-    """How a method did on each question."""
+class Predictions:
+    """How a method did on each query."""
 
     true_shops: Integers
     ranks: Integers
@@ -64,10 +64,10 @@ class Marks:
     top_probabilities: Floats
 
     @classmethod
-    def of(cls, answers: Iterable[tuple[Integers, Floats]], true_shops: Integers) -> Self:
+    def of(cls, chunks: Iterable[tuple[Integers, Floats]], true_shops: Integers) -> Self:
         ranks, top_shops = np.zeros((2, len(true_shops)), np.int64)
         of_true, of_top = np.zeros((2, len(true_shops)))
-        for rows, probabilities in answers:
+        for rows, probabilities in chunks:
             is_true = np.arange(probabilities.shape[1]) == true_shops[rows, None]
             is_before = np.arange(probabilities.shape[1]) < true_shops[rows, None]
             of_true[rows] = (own := (probabilities * is_true).sum(axis=1, keepdims=True))[:, 0]
@@ -91,14 +91,18 @@ class Marks:
         }
 
     def _macro_scores(self, is_hit: np.ndarray) -> tuple[float, float]:
-        """Formula 7, taking the true shop as predicted if it is a hit, and else the first answer.
+        """Formula 7, taking the true shop as predicted if it is a hit, and else the top shop.
 
         Precision and recall are averaged over the shops that are true or predicted at least once.
         """
         predicted = np.where(is_hit, self.true_shops, self.top_shops)
         size = max(predicted.max(), self.true_shops.max()) + 1
         hits = np.bincount(self.true_shops, is_hit, size)
-        said, asked = (np.bincount(shops, minlength=size) for shops in (predicted, self.true_shops))
-        shop_count = np.count_nonzero(said + asked)
-        precision, recall = ((hits / np.maximum(n, 1)).sum() / shop_count for n in (said, asked))
+        predicted_counts, true_counts = (
+            np.bincount(shops, minlength=size) for shops in (predicted, self.true_shops)
+        )
+        shop_count = np.count_nonzero(predicted_counts + true_counts)
+        precision, recall = (
+            (hits / np.maximum(n, 1)).sum() / shop_count for n in (predicted_counts, true_counts)
+        )
         return float(precision), float(recall)

@@ -75,7 +75,7 @@ def distinct_paths(trips: Paths) -> tuple[Paths, Integers]:
 
 
 def _run(task: partial, blocks: list[Block], paths: Paths, map_tasks: MapTasks, label: str) -> list:
-    """Deals the blocks out like cards, so that tasks cost alike. A small job isn't spread."""
+    """Assigns the blocks round-robin, so that tasks cost alike. A small job isn't spread."""
     pairs = len(paths) * sum(len(rows) for rows, _ in blocks) // 2
     task_count = min(pairs // _PAIRS_PER_TASK, len(blocks), _MAX_TASKS)
     if task_count < 2:

@@ -13,7 +13,7 @@ from ..arrays import Floats
 from ..clock import SiteClock
 from ..evaluation.outcome import Evaluation
 from .blas import serial_blas
-from .evaluation import evaluate, mark_methods
+from .evaluation import evaluate, predict_by_method
 from .features import Features
 from .group_training import Routed, train_group_lstms, train_shared_lstm
 from .lstm_training import Fit
@@ -21,7 +21,7 @@ from .model import NextShopModel
 from .predictor import METHODS, Predictor, allowed_after, chunks
 from .ranker import Ranker
 from .ranker_training import Examples, feature_importance, out_of_fold_examples, train_ranker
-from .scoring import Exam
+from .scoring import EvaluationSet
 from .sequences import Sequences
 from .settings import NextShopSettings
 from .sss import Groups
@@ -75,12 +75,15 @@ class _Trainer:
         del examples
 
         _log.info("Scoring the methods")
-        exam = Exam.of(sequences, "validation")
+        held_out = EvaluationSet.of(sequences, "validation")
         predictor = self._predictor(features, lstms, ranker, _USUAL_BLEND)
-        predictor = replace(predictor, blend_weights=_fit_blend(predictor, exam))
+        predictor = replace(predictor, blend_weights=_fit_blend(predictor, held_out))
         model = self._model(predictor, "blend", shop_ids, train)
-        scores = {name: marks.scores() for name, marks in mark_methods(model, exam).items()}
-        # Log loss tells methods apart on far fewer questions than accuracy does.
+        scores = {
+            name: predictions.scores()
+            for name, predictions in predict_by_method(model, held_out).items()
+        }
+        # Log loss tells methods apart on far fewer queries than accuracy does.
         model = replace(model, method=min(METHODS, key=lambda name: scores[name]["log_loss"]))
         curves = {
             "lstm/training_loss": lstms[0].training_losses,
@@ -132,10 +135,10 @@ class _Trainer:
         return NextShopModel(predictor, method, shop_ids, periods, self.clock, last_day_number)
 
 
-def _fit_blend(predictor: Predictor, exam: Exam) -> Floats:
-    """The opinions' weights of least log loss, held near the usual by a prior when data is thin."""
+def _fit_blend(predictor: Predictor, held_out: EvaluationSet) -> Floats:
+    """The logits' weights of least log loss, held near the usual by a prior when data is thin."""
     prefixes, shop_count = (
-        exam.sequences.trips.prefixes(exam.moves),
+        held_out.sequences.trips.prefixes(held_out.moves),
         predictor.features.counts.shop_count,
     )
     parts = []
@@ -143,13 +146,13 @@ def _fit_blend(predictor: Predictor, exam: Exam) -> Floats:
         trips = prefixes.take(rows)
         allowed = allowed_after(trips, np.ones((len(rows), shop_count), np.bool_))
         shortlist = predictor.shortlist(trips, allowed)
-        is_barred = ~np.take_along_axis(allowed, shortlist.candidates, axis=1)
-        is_true = shortlist.candidates == exam.true_shops[rows, None]
-        parts.append((shortlist.opinions, np.where(is_barred, -np.inf, 0), is_true))
-    opinions, bars, is_true = map(np.concatenate, zip(*parts, strict=True))
+        is_masked = ~np.take_along_axis(allowed, shortlist.candidates, axis=1)
+        is_true = shortlist.candidates == held_out.true_shops[rows, None]
+        parts.append((shortlist.logits, np.where(is_masked, -np.inf, 0), is_true))
+    logits, mask, is_true = map(np.concatenate, zip(*parts, strict=True))
 
     def loss(weights: Floats) -> float:
-        likelihood = log_softmax(opinions @ weights + bars, axis=1)[is_true].sum()
+        likelihood = log_softmax(logits @ weights + mask, axis=1)[is_true].sum()
         return (_BLEND_PRIOR * ((weights - _USUAL_BLEND) ** 2).sum() - likelihood) / len(is_true)
 
     return minimize(loss, _USUAL_BLEND.astype(np.float64), bounds=[(0, 2)] * 2).x.astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats
 from .counts import key_of
-from .tally import Tally
+from .sparse_sums import SparseSums
 from .trips import Paths
 
 _HALF_LIFE_SHARES = np.array([[0.04], [0.15]])
@@ -18,7 +18,7 @@ class Trend:
     visits: Floats
     """Half-lives x shops."""
     departures: Floats
-    moves: Tally
+    moves: SparseSums
     """With the longer half-life, as are the departures."""
 
     @classmethod
@@ -34,5 +34,5 @@ class Trend:
         return cls(
             np.array([np.bincount(past.shops, row, shop_count) for row in weights], np.float32),
             np.bincount(origins, of_moves, shop_count).astype(np.float32),
-            Tally.of(shop_count**2, (key_of(shop_count, origins, targets), of_moves)),
+            SparseSums.of(shop_count**2, (key_of(shop_count, origins, targets), of_moves)),
         )

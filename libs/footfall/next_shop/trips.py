@@ -37,7 +37,7 @@ class Paths:
 
     @cached_property
     def moves(self) -> Integers:
-        """The visits that another follows. Each is a question, and the next visit its answer."""
+        """The visits that another follows. Each is a query, and the next visit its target."""
         return np.flatnonzero(self.owners[:-1] == self.owners[1:])
 
     @property

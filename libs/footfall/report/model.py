@@ -95,14 +95,14 @@ def _slices(cases: pd.DataFrame, column: str) -> Bars:
 
 
 def _confusions(cases: pd.DataFrame, names: ShopNames) -> Bars:
-    wrong, asked = cases[~cases["is_right"]], cases["shop_id"].value_counts()
+    wrong, query_counts = cases[~cases["is_right"]], cases["shop_id"].value_counts()
     pairs = _commonest(wrong, ["shop_id", "top_shop_id"]).reset_index().drop_duplicates("shop_id")
     taken_for = dict(zip(pairs["shop_id"], pairs["top_shop_id"], strict=True))
     rows = []
     for shop_id, count in _commonest(wrong, ["shop_id"]).head(_TOP).items():
-        rival = f", often taken for {names[taken_for[shop_id]]}" if shop_id in taken_for else ""
-        cells = f"{count:,}", f"{count / asked[shop_id]:.0%}"
-        rows.append(Bar(names[shop_id] + rival, count, cells))
+        confusion = f", often taken for {names[taken_for[shop_id]]}" if shop_id in taken_for else ""
+        cells = f"{count:,}", f"{count / query_counts[shop_id]:.0%}"
+        rows.append(Bar(names[shop_id] + confusion, count, cells))
     note = "The share is of the questions whose right answer is that shop." if rows else ""
     return Bars("Most-confused shops", ("Right answer", "Missed", "Share"), rows, note)
 

@@ -111,10 +111,10 @@ class _Sample:
         return _Fit(shops[0] > 0, (shops[1:] > 0).mean(axis=0), np.bincount(shops[0])[1:])
 
     def is_peak(self, fit: "_Fit") -> bool:
-        return fit.peak > _LEAST_PEAK and self.is_beyond_chance(fit.hits - fit.nearby_hits)
+        return fit.peak > _LEAST_PEAK and self.is_significant(fit.hits - fit.nearby_hits)
 
-    def is_beyond_chance(self, gains: NDArray[np.float64]) -> bool:
-        """Whether the pairs' gains are above zero, taking each visitor as one witness."""
+    def is_significant(self, gains: NDArray[np.float64]) -> bool:
+        """Whether the pairs' gains are above zero, taking each visitor as one observation."""
         by_track = np.bincount(self.track, gains)[np.unique(self.track)]
         return by_track.mean() > _STANDARD_ERRORS * by_track.std() / np.sqrt(len(by_track))
 
@@ -144,18 +144,18 @@ def _search(sample: _Sample) -> Transform | None:
     best = _best_transform(sample.take(sample.track % 2 == 0))
     if (best.scale, best.mirror) == (1, None) and not _is_shifted(best):
         return None
-    judges = sample.take(sample.track % 2 == 1)
-    new, old = judges.fit(best), judges.fit(Transform())
+    held_out = sample.take(sample.track % 2 == 1)
+    new, old = held_out.fit(best), held_out.fit(Transform())
     gains = new.hits.astype(np.float64) - old.hits
     is_much_better = (
         new.score > _BETTER_TIMES * old.score
-        and judges.is_peak(new)
+        and held_out.is_peak(new)
         and new.peak > old.peak
         and np.count_nonzero(new.hits_by_shop) >= _LEAST_SHOPS
         # Points that are too close together hit too often, so enlarging them may gain none.
-        and (best.scale > 1 or judges.is_beyond_chance(gains))
+        and (best.scale > 1 or held_out.is_significant(gains))
         # The plan may show just one wing of the mall, into which all the points could be shrunk.
-        and not (best.scale < 1 and judges.is_peak(old))
+        and not (best.scale < 1 and held_out.is_peak(old))
     )
     return best if is_much_better else None
 

@@ -11,17 +11,17 @@ from ..clock import SECOND_US
 from .calibration import Calibration
 from .cells import Cells
 from .posterior import likeliest_units
-from .shopper import WALKING, step_chances
+from .shopper import WALKING, step_parameters
 from .steps import Steps, group_into_steps
 from .tracks import Stays, Tracks
 
 # A spell in a shop is a visit if it lasts the first of these times. How probable its best step must
 # be falls with its length, since a few stray fixes make a short spell but not a long one.
-_VISIT_LENGTHS_S, _VISIT_CHANCES = (30.0, 360.0), (0.9, 0.5)
+_VISIT_LENGTHS_S, _VISIT_PROBABILITIES = (30.0, 360.0), (0.9, 0.5)
 # To walk through a large store, in the time that it takes at this speed, is no visit.
 _STROLL_M_PER_S = 0.8
 # Spells in one shop are one visit unless the phone was this probably outside all shops in between.
-_OUTSIDE_CHANCE = 0.98
+_OUTSIDE_PROBABILITY = 0.98
 _SHORTEST_REST_S = 420.0
 _SILENCE_INTERVALS, _SHORTEST_SILENCE_S = 3, 60.0
 _SHORTEST_TRACK_S, _TRACK_POINTS = 60, (3, 10)
@@ -47,14 +47,14 @@ class Decoder:
         steps = group_into_steps(tracks, self.max_silence_s)
         silence_s = max(_SILENCE_INTERVALS * self.calibration.interval_s, _SHORTEST_SILENCE_S)
         is_after_silence = steps.gap_s > silence_s
-        chances = step_chances(steps, is_after_silence, self.cells, self.calibration)
-        unit, chance = likeliest_units(chances, steps.is_first, self.cells)
+        parameters = step_parameters(steps, is_after_silence, self.cells, self.calibration)
+        unit, posterior = likeliest_units(parameters, steps.is_first, self.cells)
         began_us, ended_us = self._time_covered(steps, is_after_silence)
         # Nobody walks through a long silence.
         is_resting = (unit == WALKING) & (ended_us - began_us >= _SHORTEST_REST_S * SECOND_US)
-        unit = np.where(is_resting, chances["floor"], unit)
+        unit = np.where(is_resting, parameters["floor"], unit)
 
-        first, last = _choose_spells(unit, chance, began_us, ended_us, steps, self.cells)
+        first, last = _choose_spells(unit, posterior, began_us, ended_us, steps, self.cells)
         first_row, row_end = steps.offsets[first], steps.offsets[last + 1]
         ends = np.column_stack([first, last + 1]).ravel()
         x, y = (
@@ -72,7 +72,7 @@ class Decoder:
     def _time_covered(
         self, steps: Steps, is_after_silence: NDArray[np.bool_]
     ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """From when until when each step speaks for its phone.
+        """From when until when each step stands for its phone.
 
         Neighbours share the time between them. A silence belongs to the step before it, until the
         phone must have left to reach the next.
@@ -102,7 +102,7 @@ class Decoder:
 
 def _choose_spells(
     unit: NDArray[np.int64],
-    chance: NDArray[np.float64],
+    posterior: NDArray[np.float64],
     began_us: NDArray[np.int64],
     ended_us: NDArray[np.int64],
     steps: Steps,
@@ -112,14 +112,14 @@ def _choose_spells(
     starts = steps.is_first | (unit != np.roll(unit, 1))
     first, last = np.flatnonzero(starts), np.flatnonzero(np.roll(starts, -1))
     length_s = (ended_us[last] - began_us[first]) / SECOND_US
-    in_shop, best_chance = unit[first] >= cells.first_shop, np.maximum.reduceat(chance, first)
+    in_shop, best_posterior = unit[first] >= cells.first_shop, np.maximum.reduceat(posterior, first)
     crossing_s = cells.unit_diameter_m[unit[first]] / _STROLL_M_PER_S
     is_visit = in_shop & (length_s >= np.maximum(_VISIT_LENGTHS_S[0], crossing_s))
-    is_visit &= best_chance >= np.interp(length_s, _VISIT_LENGTHS_S, _VISIT_CHANCES)
+    is_visit &= best_posterior >= np.interp(length_s, _VISIT_LENGTHS_S, _VISIT_PROBABILITIES)
     is_rest = ~in_shop & (unit[first] != WALKING) & (length_s >= _SHORTEST_REST_S)
 
     # Doubtful spells are passed over, and so join the visits on either side if these agree.
-    is_sure = is_visit | is_rest | (~in_shop & (best_chance >= _OUTSIDE_CHANCE))
+    is_sure = is_visit | is_rest | (~in_shop & (best_posterior >= _OUTSIDE_PROBABILITY))
     first, last, is_visit, is_rest = (of[is_sure] for of in (first, last, is_visit, is_rest))
     continues = is_visit & (np.diff(unit[first], prepend=WALKING) == 0)
     continues &= np.diff(steps.is_first.cumsum()[first], prepend=0) == 0

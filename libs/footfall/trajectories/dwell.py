@@ -18,8 +18,8 @@ _JOIN_RADII = (1.15, 1.0, 0.6)
 _MEMBER_RADII = 2.0
 # In windows: how much longer a phone may be away than it is back, before its stay has ended.
 _AWAY_WINDOWS = 1 / 4
-# In windows: how much of a stay each point vouches for, and how much must be vouched for.
-_VOUCHED_WINDOWS = 1 / 4
+# In windows: how much of a stay each point covers, and how much must be covered.
+_COVERED_WINDOWS = 1 / 4
 _EVIDENCE_WINDOWS = 1 / 2
 
 
@@ -144,18 +144,18 @@ def _settle_edges(
             last += 1
 
         members, previous = 0, first
-        shift_x = shift_y = vouched_us = 0.0
-        most_us = _VOUCHED_WINDOWS * window_us
+        shift_x = shift_y = covered_us = 0.0
+        most_us = _COVERED_WINDOWS * window_us
         for row in range(first, last + 1):
             if _is_within(x, y, floor, row, centre, _MEMBER_RADII * radius_m):
                 shift_x += x[row] - centre_x
                 shift_y += y[row] - centre_y
                 interval_us = time_us[row] - time_us[previous]
-                vouched_us += interval_us if interval_us < most_us else most_us
+                covered_us += interval_us if interval_us < most_us else most_us
                 members, previous = members + 1, row
         if (
             time_us[last] - time_us[first] >= window_us
-            and vouched_us >= _EVIDENCE_WINDOWS * window_us
+            and covered_us >= _EVIDENCE_WINDOWS * window_us
             and 2 * members > last + 1 - first
         ):
             first_rows[found], last_rows[found], point_counts[found] = first, last, members

@@ -15,7 +15,7 @@ from .kernel import first_at_least, inner_kernel, kernel, squared_length
 from .shopper import WALKING, entry_weights
 
 # A unit with no spot in reach is still a state, as the fix may be a stray. These bound how many.
-_LEAST_CARRIED_CHANCE, _MOST_CARRIED = 1e-7, 32
+_LEAST_CARRIED_PROBABILITY, _MOST_CARRIED = 1e-7, 32
 _TINY = 1e-300
 _KEYS_PER_CELL = 32
 
@@ -66,7 +66,7 @@ def likeliest_units(
     longest = np.diff(offsets).max(initial=0)
     reach_cells = steps["reach_m"].max(initial=0) / cells.side_m
     most_spots = math.ceil(2 * reach_cells + 1) ** 2 * cells.most_parts
-    units, chances = np.empty(len(steps), np.int64), np.empty(len(steps))
+    units, posteriors = np.empty(len(steps), np.int64), np.empty(len(steps))
     _decode(
         offsets,
         steps,
@@ -78,9 +78,9 @@ def likeliest_units(
         np.empty(longest * most_spots, _SPOT),
         np.full(len(cells.unit_area_m2), -1),
         units,
-        chances,
+        posteriors,
     )
-    return units, chances
+    return units, posteriors
 
 
 @kernel
@@ -95,7 +95,7 @@ def _decode(
     spots: np.ndarray,
     state_of_unit: np.ndarray,
     units: np.ndarray,
-    chances: np.ndarray,
+    posteriors: np.ndarray,
 ) -> None:
     for track in range(len(offsets) - 1):
         start, count = offsets[track], offsets[track + 1] - offsets[track]
@@ -110,7 +110,7 @@ def _decode(
         for number in range(layers[count - 1].first_state, layers[count].first_state):
             states[number].moves_on = states[number].forward
         for at in range(count - 1, -1, -1):
-            units[start + at], chances[start + at], walking = _backward(
+            units[start + at], posteriors[start + at], walking = _backward(
                 at, walking, first_shop, layers, states, spots
             )
 
@@ -139,7 +139,7 @@ def _forward(
         kept = last.forward * step.keeps_unit[in_shop]
         last.leaves = last.forward - kept
         layer.left += last.leaves
-        if kept > _LEAST_CARRIED_CHANCE and state_end - layer.first_state < _MOST_CARRIED:
+        if kept > _LEAST_CARRIED_PROBABILITY and state_end - layer.first_state < _MOST_CARRIED:
             state = states[state_end]
             state.unit, state.before, state_of_unit[last.unit] = last.unit, before, state_end
             state.forward = state.strayed = kept * step.stray_per_m2

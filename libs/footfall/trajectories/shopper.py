@@ -1,8 +1,8 @@
 """The hidden Markov model's probabilities: how shoppers move, and what a fix says of where.
 
 A shopper is walking through the public area, or standing at a spot: in a shop, or at rest outside
-one. From a spot they stay, move to another spot of the same unit, or leave the unit. Every chance
-follows from a rate and the time between two steps, so one model suits any interval.
+one. From a spot they stay, move to another spot of the same unit, or leave the unit. Every
+probability follows from a rate and the time between two steps, so it suits any interval.
 """
 
 import numpy as np
@@ -19,14 +19,14 @@ WALKING = -1
 
 # Mean times: in a unit and at one spot of it, each at rest and in a shop.
 _IN_UNIT_S, _AT_SPOT_S = (200.0, 900.0), (1800.0, 60.0)
-# The mean time that a walk goes on, and its least chance of spanning a step, however long.
-_WALK_S, _LEAST_WALKING_CHANCE = 110.0, 0.15
+# The mean time that a walk goes on, and its least probability of spanning a step, however long.
+_WALK_S, _LEAST_WALKING_PROBABILITY = 110.0, 0.15
 # Most tracks are passers-by, and the others too are first heard on their way in.
-_FIRST_WALKING_CHANCE = 0.85
+_FIRST_WALKING_PROBABILITY = 0.85
 _FLOOR_CHANGE_S = 60.0
 # A longer time between steps is no further evidence of having left, since still phones sleep.
-_LONGEST_TELLING_S = 180.0
-_SILENT_WALK_CHANCE = 0.1
+_LONGEST_EFFECTIVE_S = 180.0
+_SILENT_WALK_PROBABILITY = 0.1
 _SPEED_M_PER_S, _CORRIDOR_WIDTH_M, _LONGEST_WALK_S = 1.2, 8.0, 600.0
 _REST_SHARE, _USUAL_SHOP_M2 = 0.2, 250.0
 # The density of a fix that has nothing to do with where the phone is.
@@ -53,43 +53,47 @@ STEP = np.dtype(
 )
 
 
-def step_chances(
+def step_parameters(
     steps: Steps, is_after_silence: NDArray[np.bool_], cells: Cells, calibration: Calibration
 ) -> np.ndarray:
     """A STEP for each step."""
-    chances = np.empty(len(steps.x), STEP)
+    parameters = np.empty(len(steps.x), STEP)
     far_m = FURTHEST_CELL * cells.side_m
-    chances["x"] = np.clip(steps.x - cells.origin_m[0], -far_m, far_m)
-    chances["y"] = np.clip(steps.y - cells.origin_m[1], -far_m, far_m)
-    chances["floor"] = find(cells.floors, steps.floor) % cells.first_shop
+    parameters["x"] = np.clip(steps.x - cells.origin_m[0], -far_m, far_m)
+    parameters["y"] = np.clip(steps.y - cells.origin_m[1], -far_m, far_m)
+    parameters["floor"] = find(cells.floors, steps.floor) % cells.first_shop
     middle_us = (steps.first_us + steps.last_us) // 2
     apart_s = np.where(steps.is_first, np.inf, (middle_us - np.roll(middle_us, 1)) / SECOND_US)
 
     # Averaging lessens the jitter, but neither the drift nor a spot's distance from its centroid.
     drift_m2, cell_m2 = DRIFT_SHARE * calibration.error_m**2, cells.side_m**2 / 12
     jitter_m2 = (calibration.error_m**2 - drift_m2) / np.diff(steps.offsets)
-    chances["variance_m2"] = variance_m2 = jitter_m2 + drift_m2 + cell_m2
-    chances["reach_m"] = _REACH_ERRORS * np.sqrt(variance_m2) + cells.side_m / 3
+    parameters["variance_m2"] = variance_m2 = jitter_m2 + drift_m2 + cell_m2
+    parameters["reach_m"] = _REACH_ERRORS * np.sqrt(variance_m2) + cells.side_m / 3
     covariance_m2 = drift_m2 * np.exp(-apart_s / DRIFT_S) + cell_m2 / 2
-    chances["shared_error"] = shared = covariance_m2 / np.roll(variance_m2, 1)
-    chances["new_variance_m2"] = variance_m2 - shared * covariance_m2
+    parameters["shared_error"] = shared = covariance_m2 / np.roll(variance_m2, 1)
+    parameters["new_variance_m2"] = variance_m2 - shared * covariance_m2
 
     walked_m = _SPEED_M_PER_S * np.minimum(apart_s, _LONGEST_WALK_S)
     reachable_m2 = _CORRIDOR_WIDTH_M * (2 * walked_m + 4 * np.sqrt(variance_m2))
     changes_floor = steps.floor != np.roll(steps.floor, 1)
     wrong_floor_per_m2 = changes_floor * calibration.floor_flicker_share / reachable_m2
-    chances["reachable_m2"] = reachable_m2
-    chances["stray_per_m2"] = _STRAY_PER_M2 + wrong_floor_per_m2
+    parameters["reachable_m2"] = reachable_m2
+    parameters["stray_per_m2"] = _STRAY_PER_M2 + wrong_floor_per_m2
 
-    telling_s = np.minimum(apart_s, _LONGEST_TELLING_S)
+    effective_s = np.minimum(apart_s, _LONGEST_EFFECTIVE_S)
     for in_shop in (0, 1):
-        chances["keeps_unit"][:, in_shop] = np.exp(-telling_s / _IN_UNIT_S[in_shop])
-        chances["keeps_spot"][:, in_shop] = np.exp(-telling_s / _AT_SPOT_S[in_shop])
-    chances["keeps_walking"] = np.maximum(np.exp(-telling_s / _WALK_S), _LEAST_WALKING_CHANCE)
-    chances["keeps_walking"][steps.is_first] = _FIRST_WALKING_CHANCE
-    chances["walker_weight"] = np.where(is_after_silence, _SILENT_WALK_CHANCE, 1)
-    chances["mover_weight"] = np.where(changes_floor, np.minimum(telling_s / _FLOOR_CHANGE_S, 1), 1)
-    return chances
+        parameters["keeps_unit"][:, in_shop] = np.exp(-effective_s / _IN_UNIT_S[in_shop])
+        parameters["keeps_spot"][:, in_shop] = np.exp(-effective_s / _AT_SPOT_S[in_shop])
+    parameters["keeps_walking"] = np.maximum(
+        np.exp(-effective_s / _WALK_S), _LEAST_WALKING_PROBABILITY
+    )
+    parameters["keeps_walking"][steps.is_first] = _FIRST_WALKING_PROBABILITY
+    parameters["walker_weight"] = np.where(is_after_silence, _SILENT_WALK_PROBABILITY, 1)
+    parameters["mover_weight"] = np.where(
+        changes_floor, np.minimum(effective_s / _FLOOR_CHANGE_S, 1), 1
+    )
+    return parameters
 
 
 def entry_weights(cells: Cells) -> NDArray[np.float64]:

@@ -14,7 +14,7 @@ _MARGIN_M = 10.0
 def seconds_by_place(
     tracks: Tracks, visits: pa.Table, units: pa.Table, max_silence_s: float
 ) -> dict[str, float]:
-    """`visits` are those of `tracks`. A fix speaks for the time until the next."""
+    """`visits` are those of `tracks`. A fix stands for the time until the next."""
     time_us, x, y, floor = tracks.fixes
     lasted_s = np.diff(time_us, append=time_us[-1:]) / SECOND_US
     lasted_s[tracks.offsets[1:][tracks.offsets[1:] > 0] - 1] = 0

@@ -209,8 +209,8 @@ def test_the_five_candidate_rules():
         for n in range(1, 8)
         for _ in range(n)
     ]
-    asked = {"user_id": "u2", "wifi_infos": "ap|-60|true"} | fix(41)
-    pairs = pairs_for(history_from(rows), asked, top_layer=2)
+    queries = {"user_id": "u2", "wifi_infos": "ap|-60|true"} | fix(41)
+    pairs = pairs_for(history_from(rows), queries, top_layer=2)
     proposed = {s.name: " ".join(pairs.shop_id[pairs.sources & np.uint8(s) > 0]) for s in Source}
     assert len(proposed.pop("TOP_LAYER").split()) == 2
     assert "s7" in proposed.pop("NEIGHBOURS")

@@ -25,9 +25,11 @@ def fingerprints(sequences, shop, **settings):
     )
 
 
-def distances(asked, *past):
+def distances(queries, *past):
     first = np.zeros(1, np.int64)
-    found = fingerprints(past, [0] * len(past)).sequence_distances(readings([asked]), first, first)
+    found = fingerprints(past, [0] * len(past)).sequence_distances(
+        readings([queries]), first, first
+    )
     return tuple(found[0])
 
 
@@ -62,23 +64,23 @@ SEQUENCES = st.lists(st.integers(0, 14), min_size=1, unique=True)
 
 @given(SEQUENCES, st.lists(SEQUENCES, min_size=1, max_size=4))
 @example(list(range(63)), [list(range(69, 6, -1)), list(range(1, 64))])
-def test_mean_distances_equal_the_plain_ones(asked, past):
-    jaccard = [1 - len({*asked} & {*one}) / len({*asked, *one}) for one in past]
-    edit = [plain_edit_distance(asked, one) / (len(asked) + len(one)) for one in past]
-    assert distances(asked, *past) == pytest.approx((np.mean(jaccard), np.mean(edit)))
+def test_mean_distances_equal_the_plain_ones(queries, past):
+    jaccard = [1 - len({*queries} & {*one}) / len({*queries, *one}) for one in past]
+    edit = [plain_edit_distance(queries, one) / (len(queries) + len(one)) for one in past]
+    assert distances(queries, *past) == pytest.approx((np.mean(jaccard), np.mean(edit)))
 
 
 @given(SEQUENCES, st.lists(SEQUENCES, min_size=2, max_size=16))
-def test_nearest_scans_equal_a_plain_search(asked, past):
+def test_nearest_scans_equal_a_plain_search(queries, past):
     def powed(sequence):
         values = np.zeros(70)
         values[sequence] = ((105 - 30 - np.arange(len(sequence))) / 105) ** np.e
         return values
 
-    a, shop = powed(asked), np.arange(len(past)) % 2
+    a, shop = powed(queries), np.arange(len(past)) % 2
     similar = np.array([1 - np.abs(a - b).sum() / (a + b).sum() for b in map(powed, past)])
     expected = [sorted([*similar[shop == one], *[0] * 5], reverse=True)[:5] for one in (0, 1)]
-    found = fingerprints(past, shop).nearest(readings([asked]))["powed"][0]
+    found = fingerprints(past, shop).nearest(readings([queries]))["powed"][0]
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from footfall.arrays import Groups
-from footfall.locate.bottom_layer import Recipe
+from footfall.locate.bottom_layer import Combiner
 from footfall.locate.logit import fit_logit
 from footfall.locate.scoring import area_under_roc
 
@@ -35,8 +35,8 @@ def test_probabilities_leave_room_for_none_of_the_candidates():
 
 def test_the_ensemble_weighs_probabilities_and_the_stack_adds_log_odds():
     scores, weights = {"a": np.log([9.0]), "b": np.log([1.0])}, {"a": 0.5, "b": 0.5}
-    assert np.exp(Recipe(weights, True).combine(scores)) == pytest.approx(0.7 / 0.3)
-    assert np.exp(Recipe(weights).combine(scores)) == pytest.approx(3)
+    assert np.exp(Combiner(weights, True).combine(scores)) == pytest.approx(0.7 / 0.3)
+    assert np.exp(Combiner(weights).combine(scores)) == pytest.approx(3)
 
 
 def test_auc_equals_scikit_learns_with_ties():

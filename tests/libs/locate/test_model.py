@@ -39,9 +39,9 @@ def with_shops(model, *shops):
 
 def test_the_saved_model_answers_as_the_evaluation_did(model, queries):
     cases = simulated_training().evaluation.cases.set_index("key")
-    for method in model.recipes:
-        answers = model.predict(queries, 100, KEY, method).to_pandas()
-        right = answers[answers.shop_id == cases.shop_id[answers.row_id].to_numpy()]
+    for method in model.combiners:
+        predictions = model.predict(queries, 100, KEY, method).to_pandas()
+        right = predictions[predictions.shop_id == cases.shop_id[predictions.row_id].to_numpy()]
         ranks = right.set_index("row_id")["rank"].reindex(cases.index, fill_value=0)
         assert ranks.tolist() == cases[f"rank_{method}"].tolist()
     top = model.predict(queries, 1, KEY).to_pandas()
@@ -69,9 +69,11 @@ def test_a_row_with_anything_missing_gets_an_answer(model, queries):
     no_fix = {"longitude": None, "latitude": None}
     changes = [{"wifi_infos": None}, no_fix, {"user_id": None}, {"user_id": "new"}]
     changes += [{"wifi_infos": wifi("unseen")}, {"wifi_infos": wifi("unseen")} | no_fix]
-    answers = model.predict(scans_of([whole | change for change in changes]), 5, KEY).to_pandas()
-    assert answers.groupby("row_id").is_fallback.all().tolist() == [False] * 5 + [True]
-    assert answers.groupby("row_id").probability.sum().between(0.1, 1).all()
+    predictions = model.predict(
+        scans_of([whole | change for change in changes]), 5, KEY
+    ).to_pandas()
+    assert predictions.groupby("row_id").is_fallback.all().tolist() == [False] * 5 + [True]
+    assert predictions.groupby("row_id").probability.sum().between(0.1, 1).all()
 
 
 def test_an_unknown_mall_is_found_by_wifi_then_by_fix_and_marked(model, queries):
@@ -90,16 +92,16 @@ def test_an_unknown_mall_is_found_by_wifi_then_by_fix_and_marked(model, queries)
 def test_a_one_mall_site_may_leave_the_mall_out(model, queries):
     model = replace(with_shops(model), mall_files={"m_1": model.mall_files["m_1"]})
     rows = [queries.to_pylist()[0] | {"mall_id": mall_id} for mall_id in ("m_1", None, "other")]
-    answers = model.predict(scans_of(rows), 1, KEY)
-    assert len(answers["shop_id"].unique()) == 1
-    assert answers["is_fallback"].to_pylist() == [False, False, True]
+    predictions = model.predict(scans_of(rows), 1, KEY)
+    assert len(predictions["shop_id"].unique()) == 1
+    assert predictions["is_fallback"].to_pylist() == [False, False, True]
 
 
 def test_a_listed_mall_with_no_payments_answers_with_its_own_shops(model):
     shops = [{"shop_id": shop_id, "mall_id": "quiet"} for shop_id in "abc"]
     model = with_shops(model, shops[0] | {"valid_to": date(2017, 1, 1)}, *shops[1:])
-    answers = model.predict(scans_of([{"mall_id": "quiet"}]), 5, KEY).drop_columns("row_id")
-    assert [tuple(row.values()) for row in answers.to_pylist()] == [
+    predictions = model.predict(scans_of([{"mall_id": "quiet"}]), 5, KEY).drop_columns("row_id")
+    assert [tuple(row.values()) for row in predictions.to_pylist()] == [
         (1, "b", 0.5, True),
         (2, "c", 0.5, True),
     ]
@@ -112,9 +114,9 @@ def test_a_closed_shop_is_never_predicted(model, queries, last_open_day, asked_d
     row = queries.to_pylist()[0] | {"time_stamp": NOON + timedelta(days=asked_day - 1)}
     shop_id = model.predict(scans_of([row]), 1, KEY)["shop_id"][0].as_py()
     model = with_shops(model, {"shop_id": shop_id, "valid_to": date(2018, 1, last_open_day)})
-    answers = model.predict(scans_of([row]), 100, KEY)["shop_id"].to_pylist()
-    assert len(answers) >= 10
-    assert (shop_id in answers) == is_open
+    predictions = model.predict(scans_of([row]), 100, KEY)["shop_id"].to_pylist()
+    assert len(predictions) >= 10
+    assert (shop_id in predictions) == is_open
 
 
 def test_when_every_known_shop_has_closed_the_new_ones_answer(model, queries):

@@ -12,7 +12,7 @@ from footfall.locate.learners import LEARNERS, fit_learner
 from footfall.locate.methods import right_ranks
 from footfall.locate.preparation import prepare
 from footfall.locate.scoring import metric_name
-from footfall.locate.training import first_lesson, train, train_locate
+from footfall.locate.training import train, train_locate, training_set_of
 from footfall.records import pack
 from support.payments import (
     KEY,
@@ -48,11 +48,11 @@ def test_every_method_is_reported_and_the_best_on_validation_is_chosen():
 
 def test_the_refitted_history_takes_in_the_newest_day():
     training = simulated_training()
-    remembered = [
+    payment_counts = [
         sum(model.history(mall_id).popularity.payments.sum() for mall_id in model.mall_files)
         for model in (training.evaluated, training.refitted)
     ]
-    assert remembered == [1000, 1200]
+    assert payment_counts == [1000, 1200]
 
 
 @pytest.mark.parametrize(("days", "kind"), [(6, "dates"), (1, "sessions")])
@@ -67,14 +67,14 @@ def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
     assert max(metrics[f"test/{method}/accuracy_at_1"] for method in METHODS) < ceiling
 
     # A row in its own history would be found by some feature, or by a model of them all.
-    lesson = first_lesson(prepared, site)
-    training, features = lesson.training, lesson.training.pairs.features
+    training_set = training_set_of(prepared, site)
+    training, features = training_set.examples, training_set.examples.pairs.features
     assert (
         max((right_ranks(one, training) == 1).mean() for one in [*features.T, *-features.T])
         < ceiling
     )
     is_even = training.pairs.groups.row % 2 == 0
-    ranker = fit_learner("ranker", replace(lesson, training=training.keep(is_even))).learner
+    ranker = fit_learner("ranker", replace(training_set, examples=training.keep(is_even))).learner
     odd = training.keep(~is_even)
     assert (right_ranks(ranker.scores(odd.pairs), odd) == 1).mean() < ceiling
 
@@ -87,7 +87,7 @@ def test_the_test_rows_inform_nothing_in_the_evaluated_model():
         simulated_training().evaluated,
         train_locate(payments, site_of(shops), KEY).evaluated,
     )
-    assert (first.method, first.recipes) == (second.method, second.recipes)
+    assert (first.method, first.combiners) == (second.method, second.combiners)
     assert all(pack(first.learners[name]) == pack(second.learners[name]) for name in LEARNERS)
     assert all(read() == second.mall_files[mall]() for mall, read in first.mall_files.items())
 
@@ -116,8 +116,8 @@ def test_odd_malls_do_not_fail_the_others():
     odd += mall("new", "cd", [5]) + mall("gone", "e", [0])
     payments, shops = simulated_payments()
     training = train_locate(pa.concat_tables([payments, payments_of(odd)]), site_of(shops), KEY)
-    answers = training.refitted.predict(scans_of(odd), 1, KEY)
-    assert answers["shop_id"].to_pylist() == [row["shop_id"] for row in odd]
+    predictions = training.refitted.predict(scans_of(odd), 1, KEY)
+    assert predictions["shop_id"].to_pylist() == [row["shop_id"] for row in odd]
     assert training.evaluation.metrics["mall/m_1/accuracy_at_1"] > 0.9
     for name, value in training.evaluation.metrics.items():
         _validate_metric_name(name)

@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 
 from footfall.next_shop.group_training import Routed, train_group_lstms, train_shared_lstm
-from footfall.next_shop.lstm_training import Lessons, Network
+from footfall.next_shop.lstm_training import Network, TrainingSet
 from footfall.next_shop.settings import LstmSettings
 from footfall.next_shop.sss import Groups, Metric
 from support.trips import paths_of, shop_lists
@@ -23,12 +23,14 @@ def test_the_numpy_forward_pass_equals_torch(lists):
 
 
 @given(shop_lists)
-def test_an_epoch_asks_each_chosen_move_once(lists):
+def test_an_epoch_takes_each_chosen_move_once(lists):
     trips = paths_of(lists)
-    moves, asked = trips.moves[::2], []
-    for shops, is_asked, answers in Lessons(trips, moves).batches(4, 99, np.random.default_rng(0)):
-        asked += zip(shops[is_asked].tolist(), answers.tolist(), strict=True)
-    assert sorted(asked) == sorted(zip(trips.shops[moves], trips.shops[moves + 1], strict=True))
+    moves, seen = trips.moves[::2], []
+    for shops, has_target, targets in TrainingSet(trips, moves).batches(
+        4, 99, np.random.default_rng(0)
+    ):
+        seen += zip(shops[has_target].tolist(), targets.tolist(), strict=True)
+    assert sorted(seen) == sorted(zip(trips.shops[moves], trips.shops[moves + 1], strict=True))
 
 
 def test_training_stops_when_validation_gets_worse():

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 
 from footfall.next_shop import counts as counting
-from footfall.next_shop import tally
+from footfall.next_shop import sparse_sums
 from footfall.next_shop.counts import RELATIONS, count_trips
 from footfall.next_shop.features import Features
-from footfall.next_shop.ranker_training import _sample_rivals, out_of_fold_examples
+from footfall.next_shop.ranker_training import _sample_negatives, out_of_fold_examples
 from footfall.next_shop.settings import RankerSettings
 from footfall.next_shop.trend import Trend
 from footfall.next_shop.trips import Trips
@@ -50,7 +50,7 @@ def plain_pairs(lists):
 @given(lists=shop_lists, left_out=shop_lists)
 def test_counts_less_a_fold_equal_plain_counting(dense_cells, lists, left_out):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tally, "_DENSE_CELLS", dense_cells)
+        patch.setattr(sparse_sums, "_DENSE_CELLS", dense_cells)
         patch.setattr(counting, "_PAIRS_AT_ONCE", 40)
         counts = count_trips(paths_of(lists + left_out), 6)
         counts = counts.plus(count_trips(paths_of(left_out), 6), sign=-1)
@@ -113,10 +113,10 @@ def test_an_example_is_described_without_its_own_trip():
     np.testing.assert_allclose(seen, [8] * 9 + [0], atol=1e-5)
 
 
-def test_sampled_rivals_weigh_as_much_as_all_the_rivals():
+def test_sampled_negatives_weigh_as_much_as_all_the_negatives():
     draws, weights = 20_000, np.arange(1, 31, dtype=np.float32) ** 2
     current, true = np.full(draws, 29), np.full(draws, 3)
-    candidates, corrections = _sample_rivals(
+    candidates, corrections = _sample_negatives(
         np.tile(weights, (draws, 1)), current, true, 8, np.random.default_rng(0)
     )
     assert (candidates[:, 0] == 3).all()

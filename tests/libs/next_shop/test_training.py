@@ -7,7 +7,7 @@ import torch
 from sklearn.metrics import precision_score, recall_score
 
 from footfall.next_shop.predictor import METHODS
-from footfall.next_shop.scoring import Marks
+from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.settings import NextShopSettings
 from footfall.records import pack
 from support.trips import START, ring_trips, shops_of, shuffled, train_on, visits_of
@@ -91,7 +91,7 @@ def test_very_little_data_gives_a_model(ring_training, trips):
 def test_scores_equal_scikit_learns():
     random = np.random.default_rng(0)
     probabilities, true = random.dirichlet(np.ones(8), 60), random.integers(9, size=60)
-    scores = Marks.of([(np.arange(60), probabilities)], true).scores()
+    scores = Predictions.of([(np.arange(60), probabilities)], true).scores()
     ranked = np.argsort(-probabilities)
     is_hit = (ranked[:, :3] == true[:, None]).any(axis=1)
     predicted = np.where(is_hit, true, ranked[:, 0])

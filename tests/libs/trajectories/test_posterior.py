@@ -12,7 +12,7 @@ from scipy.stats import multivariate_t
 from footfall.trajectories.calibration import Calibration
 from footfall.trajectories.cells import split_into_cells
 from footfall.trajectories.posterior import likeliest_units
-from footfall.trajectories.shopper import WALKING, entry_weights, step_chances
+from footfall.trajectories.shopper import WALKING, entry_weights, step_parameters
 from footfall.trajectories.steps import group_into_steps
 from footfall.trajectories.tracks import Fixes, Tracks
 from support.points import plan
@@ -90,7 +90,7 @@ def test_posteriors_equal_the_textbook_algorithms(seed):
     tracks = Tracks(np.append(0, lengths.cumsum()), Fixes(time_us, x, y, floor))
     steps = group_into_steps(tracks, 1800)
     system = Calibration(error_m=random.uniform(1, 4), floor_flicker_share=0.04)
-    chances = step_chances(steps, steps.gap_s > 60, CELLS, system)
+    chances = step_parameters(steps, steps.gap_s > 60, CELLS, system)
 
     units, found = likeliest_units(chances, steps.is_first, CELLS)
 

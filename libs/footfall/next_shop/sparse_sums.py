@@ -13,7 +13,7 @@ _DENSE_CELLS = 16_000_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class SparseSums:
     keys: Integers
     sums: Floats
     """Columns x keys."""

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from footfall.locate.hardening import as_on_another_visit, with_a_signal_hidden
+from footfall.locate.augmentation import as_on_another_visit, with_a_signal_hidden
 from footfall.locate.observations import Observations
 from support.payments import CLOCK, KEY, payments_of, wifi
 

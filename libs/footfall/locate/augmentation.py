@@ -1,4 +1,4 @@
-"""Changes to held-out payments that make them as hard as the questions to come."""
+"""Data augmentation that makes held-out payments as hard as real queries."""
 
 from dataclasses import replace
 
@@ -18,8 +18,8 @@ def as_on_another_visit(
 ) -> Observations:
     """Give some rows another phone's gain, fresh fading and a few lost APs.
 
-    A scan taken seconds after one in its history is too easy, and would teach the bottom layer
-    to trust nothing but a near-perfect match.
+    A scan taken seconds after one in its history is too easy, and would make the bottom layer
+    overfit to near-perfect matches.
     """
     if not is_changed.any():
         return payments
@@ -33,7 +33,7 @@ def as_on_another_visit(
 
 
 def with_a_signal_hidden(payments: Observations, random: np.random.Generator) -> Observations:
-    """Hide the scan or the fix of a few rows that have both, so that either alone is practised."""
+    """Hide the scan or the fix of a few rows that have both, to train on either alone."""
     has_both = (payments.scans.lengths > 0) & is_on_earth(payments.longitude, payments.latitude)
     draw = random.random(len(payments))
     hides_wifi = has_both & (draw < _HIDDEN_WIFI_SHARE)
