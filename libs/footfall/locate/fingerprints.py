@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
+from rapidfuzz.distance import LCSseq, Levenshtein
+from rapidfuzz.process import cdist
 
 from ..arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from ..compiled import CACHE
@@ -52,11 +55,13 @@ class Fingerprints:
 
     def sequence_distances(self, readings: Readings, row: Integers, shop: Integers) -> Floats:
         """Pairs x 2: the mean Jaccard and normalised edit distance; 1 where either has no scan."""
-        starts = self.shop_offsets[shop]
-        ends = np.minimum(self.shop_offsets[shop + 1], starts + self.sequences_per_shop)
-        distances = np.ones((len(row), 2))
-        positions = np.zeros(self.ap_count, np.int64)
-        _mean_distances(readings.ap, row, self.scans.ap, starts, ends, positions, distances)
+        queries, distances = _ApStrings.of(readings), np.ones((len(row), 2))
+        has_scans = readings.has_wifi[row] & (np.diff(self.shop_offsets)[shop] > 0)
+        for one_shop in np.unique(shop[has_scans]):
+            pairs = np.flatnonzero(has_scans & (shop == one_shop))
+            scans = np.arange(*self.shop_offsets[one_shop : one_shop + 2])
+            past = self._ap_strings.take(scans[: self.sequences_per_shop])
+            distances[pairs] = queries.take(row[pairs]).mean_distances(past)
         return distances
 
     def features(
@@ -86,6 +91,38 @@ class Fingerprints:
             postings = by_ap.indptr.astype(np.uint32), by_ap.indices.astype(np.uint32), by_ap.data
             indexes[name] = *postings, strengths.sum(axis=1), self.shop_offsets.astype(np.uint32)
         return indexes
+
+    @cached_property
+    def _ap_strings(self) -> "_ApStrings":
+        return _ApStrings.of(self.scans)
+
+
+class _ApStrings(NamedTuple):
+    """Each scan as text with a character for each AP, which rapidfuzz compares fastest."""
+
+    by_strength: NDArray[np.object_]
+    by_number: NDArray[np.object_]
+    lengths: Integers
+
+    @classmethod
+    def of(cls, readings: Readings) -> "_ApStrings":
+        code_points = (readings.ap - NO_AP).astype(np.uint32)  # NumPy strips the padding's zeros
+        by_strength, by_number = (
+            np.ascontiguousarray(codes).view(f"U{codes.shape[1]}")[:, 0].astype(np.object_)
+            for codes in (code_points, np.sort(code_points)[:, ::-1])
+        )
+        return cls(by_strength, by_number, readings.is_heard.sum(axis=1))
+
+    def take(self, rows: Integers) -> "_ApStrings":
+        return _ApStrings(self.by_strength[rows], self.by_number[rows], self.lengths[rows])
+
+    def mean_distances(self, others: "_ApStrings") -> Floats:
+        """Scans x 2: the Jaccard and normalised edit distance, each averaged over `others`."""
+        edits = cdist(self.by_strength, others.by_strength, scorer=Levenshtein.distance)
+        # The longest common subsequence of two sorted sets is their intersection.
+        shared = cdist(self.by_number, others.by_number, scorer=LCSseq.similarity)
+        lengths = self.lengths[:, None] + others.lengths
+        return np.mean([1 - shared / (lengths - shared), edits / lengths], axis=2).T
 
 
 def scan_votes(nearest: Floats) -> Floats:
@@ -136,50 +173,13 @@ def _keep_nearest(
             for entry in range(index_offsets[ap[row, rank]], index_offsets[ap[row, rank] + 1]):
                 overlaps[index_scans[entry]] += min(strength, index_strengths[entry])
         for shop in range(nearest.shape[1] if total else 0):
-            bar = np.float32(0)
+            threshold = np.float32(0)
             for scan in range(shop_offsets[shop], shop_offsets[shop + 1]):
                 twice, both = overlaps[scan] + overlaps[scan], total + totals[scan]
                 overlaps[scan] = 0
-                if twice > bar * both:
+                if twice > threshold * both:
                     similarity = twice / both
                     for place in range(NEIGHBOURS):
                         held = nearest[row, shop, place]
-                        nearest[row, shop, place] = bar = max(held, similarity)
+                        nearest[row, shop, place] = threshold = max(held, similarity)
                         similarity = min(held, similarity)
-
-
-@numba.njit(cache=CACHE)
-def _mean_distances(
-    ap: NDArray[np.int32],
-    rows: Integers,
-    past_ap: NDArray[np.int32],
-    starts: Integers,
-    ends: Integers,
-    positions: NDArray[np.int64],
-    distances: Floats,
-) -> None:
-    """Myers' bit-parallel edit distance: a word holds the steps down one column of the table."""
-    for pair in range(len(rows)):
-        row, length = rows[pair], 0
-        while length < ap.shape[1] and ap[row, length] != NO_AP:
-            positions[ap[row, length]] = 1 << length
-            length += 1
-        jaccard_sum = edit_sum = 0.0
-        for scan in range(starts[pair], ends[pair] if length else 0):
-            rises, falls, edits, shared, past_length = -1, 0, length, 0, 0
-            while past_length < past_ap.shape[1] and past_ap[scan, past_length] != NO_AP:
-                match = positions[past_ap[scan, past_length]]
-                shared += match != 0
-                is_flat = (((match & rises) + rises) ^ rises) | match | falls
-                rises_across, falls_across = falls | ~(is_flat | rises), rises & is_flat
-                edits += (rises_across >> (length - 1) & 1) - (falls_across >> (length - 1) & 1)
-                rises_across = rises_across << 1 | 1
-                rises, falls = falls_across << 1 | ~(is_flat | rises_across), rises_across & is_flat
-                past_length += 1
-            jaccard_sum += 1 - shared / (length + past_length - shared)
-            edit_sum += edits / (length + past_length)
-        if length and ends[pair] > starts[pair]:
-            distances[pair, 0] = jaccard_sum / (ends[pair] - starts[pair])
-            distances[pair, 1] = edit_sum / (ends[pair] - starts[pair])
-        for rank in range(length):
-            positions[ap[row, rank]] = 0

@@ -26,7 +26,17 @@ from .pairs import Pairs, pair_chunks
 from .routing import MallFinder
 from .settings import CandidateSettings
 
-REQUIREMENTS = ("lightgbm", "numba", "numpy", "pyarrow", "pydantic", "scipy", "tzdata", "xgboost")
+REQUIREMENTS = (
+    "lightgbm",
+    "numba",
+    "numpy",
+    "pyarrow",
+    "pydantic",
+    "rapidfuzz",
+    "scipy",
+    "tzdata",
+    "xgboost",
+)
 """The distributions that prediction needs. On Linux, XGBoost's may be named `xgboost-cpu`."""
 SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from ..arrays import Flags, Floats, ratio
 from ..evaluation.scores import calibration_error, hits_at
@@ -33,10 +33,12 @@ class Predictions:
         """Over all rows or some. AUC is over their pairs, and left out where it is undefined."""
         rows = np.ones(len(self.ranks), np.bool_) if is_counted is None else is_counted
         ranks, pairs = self.ranks[rows], rows[self.groups.row]
+        is_right = self.examples.is_right[pairs]
+        has_auc = is_right.any() and not is_right.all()
         scores = {
             "accuracy_at_1": hits_at(ranks, 1).mean(),
             "accuracy_at_3": hits_at(ranks, 3).mean(),
-            "auc": area_under_roc(self.probabilities[pairs], self.examples.is_right[pairs]),
+            "auc": roc_auc_score(is_right, self.probabilities[pairs]) if has_auc else np.nan,
             "coverage": (ranks > 0).mean(),
             "calibration_error": calibration_error(self.top_probabilities[rows], ranks == 1),
         }
@@ -52,13 +54,6 @@ class Predictions:
         shop_ids = np.full(len(self.ranks), None)
         shop_ids[self.groups.row[is_top]] = self.examples.pairs.shop_id[is_top]
         return shop_ids
-
-
-def area_under_roc(scores: Floats, is_right: Flags) -> float:
-    right, wrong = int(is_right.sum()), int((~is_right).sum())
-    if not right or not wrong:
-        return np.nan
-    return (stats.rankdata(scores)[is_right].sum() - right * (right + 1) / 2) / (right * wrong)
 
 
 def coverage_table(examples: Examples) -> pd.DataFrame:

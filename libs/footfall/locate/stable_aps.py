@@ -1,10 +1,15 @@
 """The paper's five rules that tell a mall's fixed access points from hotspots."""
 
 import numpy as np
+from scipy import sparse
+from sklearn.feature_selection import chi2
 
-from ..arrays import Flags, Floats, Integers
+from ..arrays import Flags, Floats, Integers, offsets_of
 from .observations import Observations
+from .scans import Scans
 from .settings import StableApSettings
+
+_MAX_TABLE_CELLS = 10_000_000
 
 
 def find_stable_aps(payments: Observations, shop: Integers, settings: StableApSettings) -> Flags:
@@ -16,7 +21,7 @@ def find_stable_aps(payments: Observations, shop: Integers, settings: StableApSe
     if not is_stable.any():
         return is_stable
 
-    scores = chi_square(scans.ap, shop[rows], shop[scans.lengths > 0], ap_count)
+    scores = chi_square(scans, shop)
     kept_count = max(round(settings.chi_square_share * is_stable.sum()), 1)
     cut = np.sort(scores[is_stable])[-kept_count]
     peak_dbm = np.full(ap_count, -np.inf, np.float32)
@@ -38,15 +43,17 @@ def find_stable_aps(payments: Observations, shop: Integers, settings: StableApSe
     return is_stable
 
 
-def chi_square(ap: Integers, shop: Integers, scans_shops: Integers, ap_count: int) -> Floats:
+def chi_square(scans: Scans, shop: Integers) -> Floats:
     """How far each AP's readings are from being spread over the shops as the scans are."""
-    shop_share = np.bincount(scans_shops) / len(scans_shops)
-    pairs, observed = np.unique(ap.astype(np.int64) * len(shop_share) + shop, return_counts=True)
-    pair_ap, pair_shop = np.divmod(pairs, len(shop_share))
-    totals = np.bincount(ap, minlength=ap_count)
-    # The sum of (O - E)^2 / E equals the sum of O^2 / E less the total, which skips the zeros.
-    expected = totals[pair_ap] * shop_share[pair_shop]
-    return np.round(np.bincount(pair_ap, observed**2 / expected, ap_count) - totals, 6)
+    has_scan = scans.lengths > 0
+    ap_count, labels = len(scans.names), shop[has_scan]
+    readings = np.ones(len(scans.ap)), scans.ap, offsets_of(scans.lengths[has_scan])
+    is_heard = sparse.csr_array(readings, shape=(len(labels), ap_count)).tocsc()
+    # chi2 makes a dense table of shops x APs, and hotspots make the APs many.
+    block = 1 + _MAX_TABLE_CELLS // (shop.max() + 1)
+    scores = [chi2(is_heard[:, at : at + block], labels)[0] for at in range(0, ap_count, block)]
+    # NaN where there is one shop. Rounded, so that APs that are heard alike tie at the cut.
+    return np.nan_to_num(np.concatenate(scores)).round(6)
 
 
 def _count_distinct(groups: Integers, codes: Integers, group_count: int) -> Integers:

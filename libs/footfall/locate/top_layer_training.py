@@ -87,6 +87,8 @@ def _boost(
     return booster.model_to_string().encode()
 
 
+# Not torch: one scan a step, it is 200 times slower. It keeps up only in batches of hundreds,
+# which fit another model, and it would share a Spark worker with the boosters (a crash on macOS).
 @numba.njit(cache=CACHE, fastmath=True)
 def _run_sgd(
     input_weights: NDArray[np.float32],

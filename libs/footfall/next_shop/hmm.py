@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
@@ -23,12 +24,18 @@ class Hmm:
 
     def next_shops(self, trips: Paths) -> Floats:
         """Trips x shops: the distribution of the visit after each trip's last."""
-        states = np.tile(self.start, (len(trips), 1))
-        for step in range(trips.lengths.max(initial=0)):
-            going = np.flatnonzero(trips.lengths > step)
-            seen = states[going] * self.emissions.T[trips.shops[trips.offsets[going] + step]]
-            states[going] = seen / seen.sum(axis=1, keepdims=True) @ self.transitions
-        return states @ self.emissions
+        # At a trip's last visit, the smoothed posterior has seen nothing later.
+        states = self.to_hmmlearn().predict_proba(trips.shops[:, None], trips.lengths)
+        return states[trips.offsets[1:] - 1] @ self.transitions @ self.emissions
+
+    def to_hmmlearn(self, **options: Any) -> CategoricalHMM:
+        state_count, shop_count = self.emissions.shape
+        model = CategoricalHMM(
+            state_count, n_features=shop_count, init_params="", implementation="scaling", **options
+        )
+        model.startprob_, model.transmat_ = self.start, self.transitions
+        model.emissionprob_ = self.emissions
+        return model
 
 
 def train_hmm(trips: Paths, state_count: int, shop_count: int, seed: int) -> Hmm:
@@ -48,17 +55,11 @@ def _baum_welch(trips: Paths, start: Hmm, prior: Hmm, strength: float, rounds: i
     # Its warnings, of too few visits and a falling likelihood, take no account of the priors.
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     trips = trips.take(np.arange(len(trips))[-_MAX_TRIPS:])
-    model = CategoricalHMM(
-        len(start.start),
-        n_features=start.emissions.shape[1],
+    model = start.to_hmmlearn(
         startprob_prior=1 + strength * prior.start,
         transmat_prior=1 + strength * prior.transitions,
         emissionprob_prior=1 + strength * prior.emissions,
         n_iter=rounds,
-        init_params="",
-        implementation="scaling",
     )
-    model.startprob_, model.transmat_ = start.start, start.transitions
-    model.emissionprob_ = start.emissions
     model.fit(trips.shops[:, None], trips.lengths)
     return Hmm(model.startprob_, model.transmat_, model.emissionprob_)

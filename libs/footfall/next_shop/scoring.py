@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from sklearn.metrics import precision_recall_fscore_support
 
 from ..arrays import Floats, Integers, spans
 from ..evaluation.scores import calibration_error, hits_at, reciprocal_ranks
@@ -96,13 +97,7 @@ class Predictions:
         Precision and recall are averaged over the shops that are true or predicted at least once.
         """
         predicted = np.where(is_hit, self.true_shops, self.top_shops)
-        size = max(predicted.max(), self.true_shops.max()) + 1
-        hits = np.bincount(self.true_shops, is_hit, size)
-        predicted_counts, true_counts = (
-            np.bincount(shops, minlength=size) for shops in (predicted, self.true_shops)
-        )
-        shop_count = np.count_nonzero(predicted_counts + true_counts)
-        precision, recall = (
-            (hits / np.maximum(n, 1)).sum() / shop_count for n in (predicted_counts, true_counts)
+        precision, recall, _, _ = precision_recall_fscore_support(
+            self.true_shops, predicted, average="macro", zero_division=0
         )
         return float(precision), float(recall)

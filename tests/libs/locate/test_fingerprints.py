@@ -91,6 +91,14 @@ def test_a_louder_phone_is_as_near_on_the_gain_free_scale():
     assert found["nearest_scan/powed"] < 0.8
 
 
+def test_each_pair_is_compared_with_the_first_scans_of_its_own_shop():
+    past = fingerprints([[1, 2]] * 3 + [[2, 3]], [0, 0, 0, 2], max_sequences_per_shop=2)
+    past.scans.ap[2, :2] = 8, 9
+    row, shop = np.array([0, 0, 0, 1, 2]), np.array([0, 1, 2, 0, 0])
+    found = past.sequence_distances(readings([[1, 2], [], [2]]), row, shop)
+    np.testing.assert_allclose(found, [(0, 0), (1, 1), (2 / 3, 2 / 4), (1, 1), (1 / 2, 1 / 3)])
+
+
 def test_no_scan_is_as_far_as_can_be():
     found = features_for(history_from([{"shop_id": "s", "wifi_infos": wifi("a")}]), {})["s"]
     assert (found["sequence/jaccard"], found["sequence/edit"]) == (1, 1)

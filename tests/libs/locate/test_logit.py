@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
 
 from footfall.arrays import Groups
 from footfall.locate.bottom_layer import Combiner
 from footfall.locate.logit import fit_logit
-from footfall.locate.scoring import area_under_roc
 
 
 def test_with_one_candidate_a_row_it_is_logistic_regression():
@@ -39,6 +37,11 @@ def test_the_ensemble_weighs_probabilities_and_the_stack_adds_log_odds():
     assert np.exp(Combiner(weights).combine(scores)) == pytest.approx(3)
 
 
-def test_auc_equals_scikit_learns_with_ties():
-    scores, labels = np.random.default_rng(0).integers(5, size=(2, 200))
-    assert area_under_roc(scores, labels > 2) == pytest.approx(roc_auc_score(labels > 2, scores))
+def test_the_penalty_draws_the_weights_towards_the_prior():
+    features, is_right = np.array([[1.0], [-1.0]] * 20), np.array([True, False] * 20)
+    weight, intercept = fit_logit(
+        features, Groups.of_sizes(np.ones(40, int)), is_right, -np.ones(1), 4
+    )
+    # At the optimum the likelihood's slope, 40 / (1 + e^w), equals the penalty's.
+    assert 40 / (1 + np.exp(weight)) == pytest.approx(4 * (weight + 1), abs=0.01)
+    assert intercept == pytest.approx(0, abs=1e-3)

@@ -1,13 +1,15 @@
 from datetime import timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
-from sklearn.feature_selection import chi2
 
+from footfall.locate import stable_aps
 from footfall.locate.observations import Observations
+from footfall.locate.scans import parse_scans
 from footfall.locate.settings import StableApSettings
 from footfall.locate.stable_aps import chi_square, find_stable_aps
-from support.payments import CLOCK, KEY, NOON, payments_of
+from support.payments import CLOCK, KEY, NOON, payments_of, wifi
 
 
 def stable(rows, **settings):
@@ -44,11 +46,13 @@ def test_the_ap_that_says_least_about_the_shop_is_dropped():
     assert "everywhere" in stable(rows, chi_square_share=1)
 
 
-def test_chi_square_equals_scikit_learns():
-    random = np.random.default_rng(0)
-    is_heard, shop = random.random((60, 8)) < 0.4, random.integers(4, size=60)
-    row, ap = np.nonzero(is_heard)
-    assert chi_square(ap, shop[row], shop, 8) == pytest.approx(chi2(is_heard, shop)[0], abs=1e-5)
+@pytest.mark.parametrize("max_table_cells", [2, 100])
+def test_chi_square_of_a_case_worked_by_hand(monkeypatch, max_table_cells):
+    monkeypatch.setattr(stable_aps, "_MAX_TABLE_CELLS", max_table_cells)
+    scans = parse_scans(pa.array([wifi(*"abc"), wifi(*"ab"), None, wifi(*"ab"), wifi(*"acd")]))
+    # Shop 0 has three quarters of the scans. c: (1 - 1.5)² / 1.5 + (1 - 0.5)² / 0.5.
+    assert chi_square(scans, np.array([0, 0, 1, 0, 2])) == pytest.approx([0, 1, 2 / 3, 3], abs=1e-6)
+    assert chi_square(scans, np.zeros(5, int)).tolist() == [0, 0, 0, 0]
 
 
 def test_one_surveyors_day_keeps_its_aps_unless_the_rules_are_fixed():

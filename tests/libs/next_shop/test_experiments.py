@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from hmmlearn.hmm import CategoricalHMM
 
 from footfall.errors import FootfallError
 from footfall.next_shop.experiments import (
@@ -39,11 +38,16 @@ def test_more_states_help_an_hmm(study):
 
 def test_the_hmms_prediction_is_a_ratio_of_likelihoods():
     hmm = train_hmm(paths_of([[0, 1, 2], [2, 1], [0, 2, 1, 0]] * 9), 2, 3, 0)
-    peer = CategoricalHMM(2, n_features=3)
-    peer.startprob_, peer.transmat_, peer.emissionprob_ = hmm.start, hmm.transitions, hmm.emissions
-    expected = [
-        np.exp(peer.score([[0], [1], [shop]]) - peer.score([[0], [1]])) for shop in range(3)
-    ]
+
+    def likelihood(shops):
+        return sum(
+            hmm.start[states[0]]
+            * hmm.transitions[states[:-1], states[1:]].prod()
+            * hmm.emissions[states, shops].prod()
+            for states in np.ndindex(*[2] * len(shops))
+        )
+
+    expected = [likelihood([0, 1, shop]) / likelihood([0, 1]) for shop in range(3)]
     np.testing.assert_allclose(hmm.next_shops(paths_of([[2], [0, 1]]))[1], expected)
 
 

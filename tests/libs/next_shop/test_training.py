@@ -4,7 +4,6 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from sklearn.metrics import precision_score, recall_score
 
 from footfall.next_shop.predictor import METHODS
 from footfall.next_shop.scoring import Predictions
@@ -88,7 +87,7 @@ def test_very_little_data_gives_a_model(ring_training, trips):
     assert set(answers["shop_id"].to_pylist()) == set("".join(trips)) - {"a"}
 
 
-def test_scores_equal_scikit_learns():
+def test_scores_equal_plain_counting():
     random = np.random.default_rng(0)
     probabilities, true = random.dirichlet(np.ones(8), 60), random.integers(9, size=60)
     scores = Predictions.of([(np.arange(60), probabilities)], true).scores()
@@ -96,9 +95,9 @@ def test_scores_equal_scikit_learns():
     is_hit = (ranked[:, :3] == true[:, None]).any(axis=1)
     predicted = np.where(is_hit, true, ranked[:, 0])
     assert scores["accuracy_at_3"] == is_hit.mean()
-    for name, score in (("precision", precision_score), ("recall", recall_score)):
-        expected = score(true, predicted, average="macro", zero_division=0)
-        assert scores[f"{name}_at_3"] == pytest.approx(expected)
+    for name, shops in (("precision", predicted), ("recall", true)):
+        shares = [is_hit[shops == shop].mean() for shop in set(shops)]
+        assert scores[f"{name}_at_3"] == pytest.approx(sum(shares) / len({*true, *predicted}))
     assert scores["mrr"] == pytest.approx(
         (1 / (1 + np.nonzero(ranked == true[:, None])[1])).sum() / 60
     )
