@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
 from footfall.arrays import Floats
+from footfall.boosters import Dataset, fit_booster, load_booster
 from footfall.clock import SiteClock
 from footfall.next_shop.features import Features
 from footfall.next_shop.predictor import allowed_after, normalise
@@ -111,12 +111,10 @@ def _lightgbm(fold: Fold) -> Floats:
         "min_sum_hessian_in_leaf": 10,
         "lambda_l2": 20,
         "max_bin": 31,
-        "num_threads": 1,
-        "verbose": -1,
     }
     train, test = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
-    booster = lightgbm.train(options, lightgbm.Dataset(train), 120)
-    return np.reshape(booster.predict(test, num_threads=1), fold.values.shape[1:])
+    file = fit_booster("lightgbm", options, Dataset(train), 120, seed=0).file
+    return np.reshape(load_booster("lightgbm", file, raw_scores=True)(test), fold.values.shape[1:])
 
 
 if __name__ == "__main__":

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
 from ..arrays import Flags, Floats, Groups, Integers
+from ..boosters import Library, ModelFile, load_booster
 from .pairs import Pairs
 
 _FOREST_FLOOR = 1e-4
@@ -22,10 +24,10 @@ class Learner:
     wifi_column: int
     weights: Floats
     """2 x (features + intercept): for rows without Wi-Fi, and with it."""
-    library: str
-    """What reads `trees_file`: "lightgbm", "forest" (LightGBM too), "xgboost" or "none"."""
+    library: Library | Literal["forest", "none"]
+    """What reads `trees_file`. A forest is LightGBM's, and gives probabilities."""
     tree_columns: Integers
-    trees_file: NDArray[np.uint8]
+    trees_file: ModelFile
 
     def scores(self, pairs: Pairs) -> Floats:
         scores = self.linear_scores(pairs.features)
@@ -47,23 +49,10 @@ class Learner:
 
     @cached_property
     def _trees(self) -> Callable[[Floats], Floats]:
-        if self.library == "xgboost":
-            import xgboost
-
-            model = xgboost.Booster({"nthread": 1}, model_file=bytearray(self.trees_file))
-            return lambda features: model.inplace_predict(features, predict_type="margin")
-        import lightgbm
-
-        booster = lightgbm.Booster(model_str=self.trees_file.tobytes().decode())
-        is_forest = self.library == "forest"
-
-        def log_odds(features: Floats) -> Floats:
-            output = np.asarray(booster.predict(features, raw_score=not is_forest, num_threads=1))
-            if is_forest:
-                return special.logit(np.clip(output, _FOREST_FLOOR, 1 - _FOREST_FLOOR))
-            return output
-
-        return log_odds
+        if self.library != "forest":
+            return load_booster(cast(Library, self.library), self.trees_file, raw_scores=True)
+        predict = load_booster("lightgbm", self.trees_file, raw_scores=False)
+        return lambda rows: special.logit(np.clip(predict(rows), _FOREST_FLOOR, 1 - _FOREST_FLOOR))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import lightgbm
 import numpy as np
-import xgboost
 
 from ..arrays import Floats, Integers
+from ..boosters import Dataset, Library, fit_booster
 from .bottom_layer import Learner
 from .logit import fit_logit, log_loss
 from .pairs import HAS_WIFI_FEATURE, KNN_FEATURE, PAPER_FAMILIES, family_of
@@ -18,17 +17,11 @@ from .settings import BottomLayerSettings
 PAPER_LEARNERS = ("random_forest", "xgboost", "lightgbm")
 LEARNERS = ("ranker", *PAPER_LEARNERS, "knn")
 
-_PATIENCE = 10
 _LINEAR_PENALTY = 10.0
 _MIN_PAIRS = 40
-_LIGHTGBM = {
-    "max_bin": 63,
-    "bin_construct_sample_cnt": 50_000,
-    "num_threads": 1,
-    "deterministic": True,
-    "force_row_wise": True,
-    "feature_pre_filter": False,
-    "verbose": -1,
+_BINNING: dict[Library, dict[str, Any]] = {
+    "lightgbm": {"max_bin": 63, "bin_construct_sample_cnt": 50_000, "feature_pre_filter": False},
+    "xgboost": {"max_bin": 64},
 }
 
 
@@ -84,60 +77,26 @@ def _fit_knn(training_set: TrainingSet) -> Fitted:
 
 def _fit_forest(training_set: TrainingSet) -> Fitted:
     """Regression trees on 0 and 1, whose leaves are the shares of right pairs."""
-    columns = training_set.columns(PAPER_FAMILIES)
     options = {"boosting": "rf", "objective": "l2", "max_depth": 7, "num_leaves": 128}
     options |= {"bagging_fraction": 0.5, "bagging_freq": 1, "feature_fraction_bynode": 0.3}
     forest = replace(training_set, validation=None, rounds=training_set.settings.forest_trees)
-    fitted = _run_lightgbm(forest, columns, options, _untrained(training_set))
+    fitted = _fit_trees("lightgbm", options, forest)
     return replace(fitted, learner=replace(fitted.learner, library="forest"))
 
 
 def _fit_lightgbm(training_set: TrainingSet) -> Fitted:
     options = {"objective": "binary", "data_sample_strategy": "goss", "feature_fraction": 0.9}
-    options |= {
-        "num_leaves": 31,
-        "lambda_l2": 1,
-        "learning_rate": training_set.settings.learning_rate,
-    }
-    return _run_lightgbm(
-        training_set, training_set.columns(PAPER_FAMILIES), options, _untrained(training_set)
-    )
+    options |= {"num_leaves": 31, "lambda_l2": 1}
+    options |= {"learning_rate": training_set.settings.learning_rate}
+    return _fit_trees("lightgbm", options, training_set)
 
 
 def _fit_xgboost(training_set: TrainingSet) -> Fitted:
-    columns = training_set.columns(PAPER_FAMILIES)
-
-    def matrix(examples: Examples, reference: Any = None) -> xgboost.DMatrix:
-        features = examples.pairs.features.take(columns, axis=1)
-        return xgboost.QuantileDMatrix(
-            features, examples.is_right, max_bin=64, ref=reference, nthread=1
-        )
-
-    options = {"objective": "binary:logistic", "max_depth": 6, "max_bin": 64, "nthread": 1}
-    options |= {"subsample": 0.85, "colsample_bytree": 0.85, "seed": training_set.seed % 2**31}
-    options |= {"eta": training_set.settings.learning_rate}
-    options |= {
-        "base_score": (training_set.examples.is_right.sum() + 1)
-        / (len(training_set.examples.is_right) + 2)
-    }
-    training, losses = matrix(training_set.examples), dict[str, Any]()
-    booster = xgboost.train(
-        options,
-        training,
-        training_set.rounds,
-        evals=[(matrix(training_set.validation, training), "validation")]
-        if training_set.validation
-        else [],
-        early_stopping_rounds=_PATIENCE if training_set.validation else None,
-        evals_result=losses,
-        verbose_eval=False,
-    )
-    rounds = booster.best_iteration + 1 if training_set.validation else training_set.rounds
-    file = np.frombuffer(booster[:rounds].save_raw("ubj"), np.uint8)
-    learner = replace(
-        _untrained(training_set), library="xgboost", tree_columns=columns, trees_file=file
-    )
-    return Fitted(learner, rounds, losses.get("validation", {}).get("logloss", []))
+    is_right = training_set.examples.is_right
+    options = {"objective": "binary:logistic", "max_depth": 6, "subsample": 0.85}
+    options |= {"colsample_bytree": 0.85, "eta": training_set.settings.learning_rate}
+    options |= {"base_score": (is_right.sum() + 1) / (len(is_right) + 2)}
+    return _fit_trees("xgboost", options, training_set)
 
 
 def _fit_ranker(training_set: TrainingSet) -> Fitted:
@@ -163,19 +122,21 @@ def _fit_ranker(training_set: TrainingSet) -> Fitted:
         probabilities = groups.softmax(scores)
         return probabilities - is_right, probabilities * (1 - probabilities)
 
-    options = {"objective": objective, "metric": "none", "num_leaves": 12, "lambda_l2": 30}
+    def validation_loss(scores: Floats) -> float:
+        assert validation
+        groups = validation.pairs.groups
+        return log_loss(groups.softmax(scores), groups, validation.is_right)
+
+    options = {"objective": objective, "metric": validation_loss, "num_leaves": 12, "lambda_l2": 30}
     options |= {"feature_fraction": 0.3, "min_sum_hessian_in_leaf": 5, "extra_trees": True}
     options |= {"learning_rate": training_set.settings.ranker_learning_rate}
-    return _run_lightgbm(training_set, training_set.columns(None), options, linear)
+    return _fit_trees("lightgbm", options, training_set, linear)
 
 
 def fit_linear(training_set: TrainingSet) -> Learner:
     """One set of weights for rows with Wi-Fi and one for the others, each starting from kNN."""
-    learner, pairs, columns = (
-        _untrained(training_set),
-        training_set.examples.pairs,
-        training_set.columns(None),
-    )
+    learner = _untrained(training_set)
+    pairs, columns = training_set.examples.pairs, training_set.columns(None)
     prior = (pairs.names[columns] == KNN_FEATURE).astype(np.float64)
     for has_wifi, weights in enumerate(learner.weights):
         examples = training_set.examples.keep(pairs.features[:, learner.wifi_column] == has_wifi)
@@ -186,45 +147,31 @@ def fit_linear(training_set: TrainingSet) -> Learner:
     return learner
 
 
-def _run_lightgbm(
-    training_set: TrainingSet, columns: Integers, options: dict[str, Any], start: Learner
+def _fit_trees(
+    library: Library,
+    options: dict[str, Any],
+    training_set: TrainingSet,
+    linear: Learner | None = None,
 ) -> Fitted:
-    """Add trees to the scores of `start`."""
-    options = _LIGHTGBM | options | {"seed": training_set.seed % 2**31}
-    is_listwise = callable(options["objective"])
+    """Trees on the paper's features, or on all where they correct a `linear` model."""
+    columns = training_set.columns(None if linear else PAPER_FAMILIES)
 
-    def dataset(examples: Examples, reference: Any = None) -> lightgbm.Dataset:
+    def dataset(examples: Examples) -> Dataset:
         features = examples.pairs.features
-        scores = start.linear_scores(features) if is_listwise else None
-        return lightgbm.Dataset(
-            features.take(columns, axis=1), examples.is_right, reference, init_score=scores
-        )
+        scores = linear.linear_scores(features) if linear else None
+        return Dataset(features.take(columns, axis=1), examples.is_right, scores)
 
-    training, losses, early_stopping = (
+    booster = fit_booster(
+        library,
+        _BINNING[library] | options,
         dataset(training_set.examples),
-        dict[str, Any](),
-        dict[str, Any](),
+        training_set.rounds,
+        training_set.seed,
+        dataset(training_set.validation) if training_set.validation else None,
     )
-    if validation := training_set.validation:
-        groups = validation.pairs.groups
-
-        def listwise_loss(scores: Floats, _: Any) -> tuple[str, float, bool]:
-            return "loss", log_loss(groups.softmax(scores), groups, validation.is_right), False
-
-        stop = lightgbm.early_stopping(_PATIENCE, verbose=False)
-        early_stopping = {
-            "valid_sets": [dataset(validation, training)],
-            "feval": listwise_loss if is_listwise else None,
-            "callbacks": [stop, lightgbm.record_evaluation(losses)],
-        }
-    booster = lightgbm.train(options, training, training_set.rounds, **early_stopping)
-    file = np.frombuffer(booster.model_to_string().encode(), np.uint8)
-    curves = [list(map(float, curve)) for named in losses.values() for curve in named.values()]
-    return Fitted(
-        replace(start, library="lightgbm", tree_columns=columns, trees_file=file),
-        booster.best_iteration or training_set.rounds,
-        curves[0] if curves else [],
-    )
+    start = linear or _untrained(training_set)
+    learner = replace(start, library=library, tree_columns=columns, trees_file=booster.file)
+    return Fitted(learner, booster.rounds, booster.validation_losses)
 
 
 def _untrained(training_set: TrainingSet) -> Learner:

@@ -1,14 +1,16 @@
 """The top layer: one mall's probability of each shop, from the strengths in a scan."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
 from ..arrays import Floats, offsets_of, ratio
+from ..boosters import Library, ModelFile, load_booster
 from .observations import Readings
 from .scans import WEAKEST_DBM
 
@@ -41,7 +43,7 @@ class TopLayer:
     input_by_dbm: Floats
     """The normalised input for each whole strength from WEAKEST_DBM up to 0."""
     network: Network
-    booster_file: NDArray[np.uint8]
+    booster_file: ModelFile
 
     def probabilities(self, readings: Readings) -> Floats:
         """Rows x shops; all zero for a row without Wi-Fi."""
@@ -58,15 +60,8 @@ class TopLayer:
         return result
 
     @cached_property
-    def _boosted(self) -> Any:
-        if self.model == "xgboost":
-            import xgboost
-
-            file = bytearray(self.booster_file)
-            return xgboost.Booster({"nthread": 1}, model_file=file).inplace_predict
-        import lightgbm
-
-        return lightgbm.Booster(model_str=self.booster_file.tobytes().decode()).predict
+    def _boosted(self) -> Callable[[sparse.csr_matrix], Floats]:
+        return load_booster(cast(Library, self.model), self.booster_file, raw_scores=False)
 
 
 def normalise(readings: Readings, input_by_dbm: Floats) -> Floats:

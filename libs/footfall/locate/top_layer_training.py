@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Integers
+from ..boosters import Dataset, fit_booster
 from ..compiled import CACHE
 from .observations import NO_AP, Readings
 from .scans import WEAKEST_DBM
@@ -18,6 +19,10 @@ _INPUT_RATE_FACTOR = 4.0  # an AP's weights are updated only by the few scans th
 _NOISE_DB = 2.5
 _AP_DROPOUT = 0.1
 _HIDDEN_DROPOUT = 0.3
+_BOOSTER_OPTIONS = {
+    "xgboost": {"objective": "multi:softprob", "eta": 0.2, "min_child_weight": 0.1},
+    "lightgbm": {"objective": "multiclass", "min_data_in_leaf": 5, "lambda_l2": 1},
+}
 
 
 def fit_top_layer(
@@ -32,7 +37,7 @@ def fit_top_layer(
     input_by_dbm = input_table(readings.rssi_dbm[readings.is_heard], settings)
     model = settings.model if len(shop) and shop_count > 1 else "none"
     nothing = np.empty(0, np.float32)
-    network, booster_file = Network(nothing, nothing, nothing), b""
+    network, booster_file = Network(nothing, nothing, nothing), np.empty(0, np.uint8)
     if model == "network":
         steps = min(settings.epochs * len(shop), settings.max_steps_per_shop * shop_count)
         network = Network(
@@ -48,10 +53,10 @@ def fit_top_layer(
         )
     elif model != "none":
         inputs = as_matrix(normalise(readings, input_by_dbm), readings, ap_count)
-        booster_file = _boost(inputs, shop, shop_count, settings, int(random.integers(2**31)))
-    return TopLayer(
-        model, ap_count, shop_count, input_by_dbm, network, np.frombuffer(booster_file, np.uint8)
-    )
+        options = _BOOSTER_OPTIONS[model] | {"num_class": shop_count, "max_depth": 6}
+        training, seed = Dataset(inputs, shop), int(random.integers(2**31))
+        booster_file = fit_booster(model, options, training, settings.rounds, seed).file
+    return TopLayer(model, ap_count, shop_count, input_by_dbm, network, booster_file)
 
 
 def input_table(heard_dbm: Floats, settings: TopLayerSettings) -> Floats:
@@ -67,24 +72,6 @@ def input_table(heard_dbm: Floats, settings: TopLayerSettings) -> Floats:
             return (dbm - sample.mean()) / max(sample.std(), 1)
         case "none":
             return dbm + 99  # the paper fills in -99 dBm; shifted, so that absent stays 0
-
-
-def _boost(
-    inputs: object, shop: Integers, shop_count: int, settings: TopLayerSettings, seed: int
-) -> bytes:
-    shared = {"num_class": shop_count, "seed": seed, "nthread": 1, "max_depth": 6}
-    if settings.model == "xgboost":
-        import xgboost
-
-        options = {"objective": "multi:softprob", "eta": 0.2, "min_child_weight": 0.1, **shared}
-        rows = xgboost.DMatrix(inputs, shop, nthread=1)
-        return bytes(xgboost.train(options, rows, settings.rounds).save_raw("ubj"))
-    import lightgbm
-
-    options = {"objective": "multiclass", "min_data_in_leaf": 5, "lambda_l2": 1, **shared}
-    options |= {"deterministic": True, "force_col_wise": True, "verbose": -1}
-    booster = lightgbm.train(options, lightgbm.Dataset(inputs, shop), settings.rounds)
-    return booster.model_to_string().encode()
 
 
 # Not torch: one scan a step, it is 200 times slower. It keeps up only in batches of hundreds,
