@@ -70,9 +70,9 @@ def features_for(history, row):
 
 
 @cache
-def simulated_payments(days=6, per_day=200):
-    """PAYMENTS and SHOPS of two small malls, from 2018-01-01."""
-    malls = build_trading_malls("tiny", 0)
+def simulated_payments(days=6, per_day=200, mall_count=2):
+    """PAYMENTS and SHOPS of one or two small malls, from 2018-01-01."""
+    malls = build_trading_malls("tiny", 0)[:mall_count]
     dates = [date(2018, 1, 1) + timedelta(days=day) for day in range(days)]
     payments = pa.concat_tables(simulate_payment_day(malls, day, per_day, 0) for day in dates)
     shops = shops_of(shop for mall in malls for shop in mall.shops().to_pylist())

@@ -6,8 +6,20 @@ from support.payments import KEY, payments_of, simulated_payments, site_of
 
 @pytest.fixture(scope="module")
 def sample():
-    payments, shops = simulated_payments(days=4)
-    return experiments.Sample.of(payments, site_of(shops, top_layer={"rounds": 10}), KEY)
+    """Trials with equal settings share their features."""
+    prepare, prepared = experiments.Sample.prepare, {}
+
+    def prepare_once(sample):
+        key = sample.site.settings.model_dump_json()
+        if key not in prepared:
+            prepared[key] = prepare(sample)
+        return prepared[key]
+
+    payments, shops = simulated_payments(days=4, per_day=80, mall_count=1)
+    site = site_of(shops, top_layer={"rounds": 10}, split={"max_training_rows": 80})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(experiments.Sample, "prepare", prepare_once)
+        yield experiments.Sample.of(payments, site, KEY)
 
 
 def test_the_sample_is_the_three_malls_of_middling_size():

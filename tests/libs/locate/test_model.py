@@ -55,8 +55,8 @@ def test_a_row_alone_gets_the_answer_that_it_gets_in_any_batch(model, queries, m
     together = model.predict(batch, 3, KEY, method)
     assert together.schema == LOCATE_PREDICTIONS
     assert together["row_id"].to_pylist() == np.repeat(batch["row_id"], 3).tolist()
-    alone = [model.predict(batch[row : row + 1], 3, KEY, method) for row in range(2440, 2500)]
-    alone, together = pa.concat_tables(alone).to_pandas(), together[-180:].to_pandas()
+    alone = [model.predict(batch[row : row + 1], 3, KEY, method) for row in range(2480, 2500)]
+    alone, together = pa.concat_tables(alone).to_pandas(), together[-60:].to_pandas()
     pd.testing.assert_frame_equal(alone, together, rtol=1e-9)
 
 

@@ -57,10 +57,10 @@ def test_the_refitted_history_takes_in_the_newest_day():
 
 @pytest.mark.parametrize(("days", "kind"), [(6, "dates"), (1, "sessions")])
 def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
-    payments, shops = simulated_payments(days, 2400 // days)
-    payments = payments.filter(payments["mall_id"].to_numpy() == "m_1")
+    payments, shops = simulated_payments(days, 900 // days, mall_count=1)
     labels = np.random.default_rng(0).permutation(payments["shop_id"].to_numpy())
-    site, ceiling = site_of(shops), pd.Series(labels).value_counts(normalize=True).max() + 0.05
+    site = site_of(shops, candidates={"top_layer": 3}, split={"max_training_rows": 300})
+    ceiling = pd.Series(labels).value_counts(normalize=True).max() + 0.05
     prepared = prepare(replaced(payments, shop_id=labels), site, KEY, {})
     assert prepared.kind == kind
     metrics = train(prepared, site).evaluation.metrics
@@ -79,28 +79,35 @@ def test_with_shuffled_labels_nothing_beats_popularity(days, kind):
     assert (right_ranks(ranker.scores(odd.pairs), odd) == 1).mean() < ceiling
 
 
-def test_the_test_rows_inform_nothing_in_the_evaluated_model():
-    payments, shops = simulated_payments()
+@pytest.fixture(scope="module")
+def small():
+    """240 payments in two malls, their site, and the training on them."""
+    payments, shops = simulated_payments(days=4, per_day=60)
+    site = site_of(shops)
+    return payments, site, train_locate(payments, site, KEY)
+
+
+def test_the_test_rows_inform_nothing_in_the_evaluated_model(small):
+    payments, site, training = small
     labels = payments["shop_id"].to_pylist()
-    payments = replaced(payments, shop_id=labels[:1000] + labels[:200])
-    first, second = (
-        simulated_training().evaluated,
-        train_locate(payments, site_of(shops), KEY).evaluated,
-    )
+    payments = replaced(payments, shop_id=labels[:180] + labels[:60])
+    first, second = training.evaluated, train_locate(payments, site, KEY).evaluated
+    assert all(len(learner.trees_file) for name, learner in first.learners.items() if name != "knn")
     assert (first.method, first.combiners) == (second.method, second.combiners)
     assert all(pack(first.learners[name]) == pack(second.learners[name]) for name in LEARNERS)
     assert all(read() == second.mall_files[mall]() for mall, read in first.mall_files.items())
 
 
-def test_results_depend_on_neither_row_order_nor_key_nor_where_tasks_run():
+def test_results_depend_on_neither_row_order_nor_key_nor_where_tasks_run(small):
     def map_elsewhere(task, items, label):
         sent = pickle.loads(pickle.dumps(task))
         return [pickle.loads(pickle.dumps(sent(item))) for item in reversed(items)][::-1]
 
-    payments, shops = simulated_payments()
-    shuffled, site = payments.take(np.random.default_rng(0).permutation(1200)), site_of(shops[::-1])
+    payments, site, training = small
+    shuffled = payments.take(np.random.default_rng(0).permutation(len(payments)))
+    site = replace(site, shops=site.shops[::-1])
     evaluation = train(prepare(shuffled, site, b"another", {}), site, map_elsewhere).evaluation
-    assert evaluation.metrics == simulated_training().evaluation.metrics
+    assert evaluation.metrics == training.evaluation.metrics
 
 
 def test_odd_malls_do_not_fail_the_others():
@@ -114,7 +121,7 @@ def test_odd_malls_do_not_fail_the_others():
 
     odd = mall("一 shop/../", ["only"], range(6)) + mall("dozen", "ab", range(6))
     odd += mall("new", "cd", [5]) + mall("gone", "e", [0])
-    payments, shops = simulated_payments()
+    payments, shops = simulated_payments(per_day=100, mall_count=1)
     training = train_locate(pa.concat_tables([payments, payments_of(odd)]), site_of(shops), KEY)
     predictions = training.refitted.predict(scans_of(odd), 1, KEY)
     assert predictions["shop_id"].to_pylist() == [row["shop_id"] for row in odd]

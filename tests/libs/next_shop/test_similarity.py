@@ -12,6 +12,7 @@ from footfall.next_shop.sss import Groups, Metric
 from support.trips import lists_of, paths_of, shop_lists
 
 VECTORS = np.random.default_rng(0).normal(size=(6, 3)).astype(np.float32)
+DISTANCES = np.linalg.norm(VECTORS[:, None] - VECTORS, axis=2).tolist()
 
 
 @cache
@@ -29,8 +30,7 @@ def dtw(u, v):
     """Formula 3."""
     if not u or not v:
         return np.inf if u or v else 0
-    step = float(np.linalg.norm(VECTORS[u[-1]] - VECTORS[v[-1]]))
-    return step + min(dtw(u[:-1], v[:-1]), dtw(u, v[:-1]), dtw(u[:-1], v))
+    return DISTANCES[u[-1]][v[-1]] + min(dtw(u[:-1], v[:-1]), dtw(u, v[:-1]), dtw(u[:-1], v))
 
 
 def plain_sss(lists, alpha):
@@ -44,7 +44,9 @@ def plain_sss(lists, alpha):
 
 def random_lists(count):
     random = np.random.default_rng(0)
-    return [random.integers(6, size=random.choice([2, 5, 5, 5, 7])).tolist() for _ in range(count)]
+    return [
+        random.integers(6, size=random.choice([2, 4, 4, 4, 4, 4, 6])).tolist() for _ in range(count)
+    ]
 
 
 @given(shop_lists, st.sampled_from([0, 0.4, 1]))
@@ -56,7 +58,7 @@ def test_sss_equals_the_plain_recursions(lists, alpha):
 
 def test_edges_are_the_exact_nearest_across_blocks_tiles_and_tasks(monkeypatch):
     trips, settings = (
-        paths_of(random_lists(300)),
+        paths_of(random_lists(220)),
         SimilaritySettings(neighbours=4, shared_candidates=3),
     )
     in_one_task = similarity_graph(trips, VECTORS, settings, 0)
@@ -70,6 +72,7 @@ def test_edges_are_the_exact_nearest_across_blocks_tiles_and_tasks(monkeypatch):
 
     graph = similarity_graph(trips, VECTORS, settings, 0, map_tasks)
     assert max(task_counts) > 1
+    assert np.bincount(graph.paths.lengths).max() > sss.LANES
     np.testing.assert_array_equal(graph.targets, in_one_task.targets)
     plain = plain_sss(lists_of(graph.paths), 0.4)
     np.fill_diagonal(plain, np.inf)

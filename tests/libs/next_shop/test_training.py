@@ -69,7 +69,8 @@ def test_only_the_seed_changes_the_result(ring_training):
     torch.set_num_threads(threads)
     assert again.evaluation.metrics == ring_training.evaluation.metrics
     assert pack(again.refitted.predictor) == pack(ring_training.refitted.predictor)
-    assert train_on(visits, seed=1).evaluation.metrics != again.evaluation.metrics
+    few = visits_of(ring_trips(20))
+    assert train_on(few, seed=1).evaluation.metrics != train_on(few).evaluation.metrics
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")

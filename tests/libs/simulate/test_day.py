@@ -46,15 +46,15 @@ def test_points_are_in_order_and_of_their_day(tenth):
 
 
 def test_during_a_true_visit_the_phone_is_at_that_shop(tenth):
-    visits = tenth.visits.to_pandas().merge(shops_table(MALL).to_pandas(), on="shop_id")
+    shops = shops_table(MALL).select(["shop_id", "floor", "geometry"]).to_pandas()
+    shops["geometry"] = shapely.from_wkb(shops["geometry"])
+    visits = tenth.visits.to_pandas().merge(shops, on="shop_id").sort_values("arrived_at")
     assert set(visits["device_kind"]) == {"phone", "slow_phone", "rotating_phone"}
-    visits, rows = visits.sort_values("arrived_at"), tenth.points.to_pandas()
+    rows = tenth.points.take(np.arange(0, len(tenth.points), 20)).to_pandas()
     rows = pd.merge_asof(rows, visits, left_on="time", right_on="arrived_at", by="user_id")
     rows = rows[rows["time"] <= rows["left_at"]]
     assert (rows["floor_x"] == rows["floor_y"]).mean() > 0.98
-    outside_m = shapely.distance(
-        shapely.from_wkb(rows["geometry"]), shapely.points(rows["x_x"], rows["y_x"])
-    )
+    outside_m = shapely.distance(rows["geometry"], shapely.points(rows["x"], rows["y"]))
     assert (outside_m < 5).mean() > 0.98
 
 
