@@ -77,10 +77,8 @@ def hold_out(name: str, data: Path) -> tuple[Sample, pa.Table]:
 
 def trials(sample: Sample, held_out: pa.Table) -> Iterator[tuple[str, str]]:
     prepared = sample.prepare()
-    training_set, examples = (
-        training_set_of(prepared, sample.site),
-        examples_of(held_out, prepared, sample),
-    )
+    training_set = training_set_of(prepared, sample.site)
+    examples = examples_of(held_out, prepared, sample)
     names, features = examples.pairs.names.tolist(), examples.pairs.features
     families = {family_of(name) for name in compress(names, np.ptp(features, axis=0) > 0)}
 
@@ -107,10 +105,8 @@ def trials(sample: Sample, held_out: pa.Table) -> Iterator[tuple[str, str]]:
 
 def examples_of(payments: pa.Table, prepared: Prepared, sample: Sample) -> Examples:
     (name,), site = prepared.names("refitted").values(), sample.site
-    history, queries = (
-        unpack(MallHistory, prepared.store[name]),
-        Observations.of(payments, site.clock, KEY),
-    )
+    history = unpack(MallHistory, prepared.store[name])
+    queries = Observations.of(payments, site.clock, KEY)
     pairs = Pairs.join(list(pair_chunks(history, queries, site.shops, 0, site.settings.candidates)))
     return Examples(pairs, pairs.shop_id == np.repeat(payments["shop_id"].to_pylist(), pairs.sizes))
 

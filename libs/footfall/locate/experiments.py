@@ -111,10 +111,8 @@ def compare_times(sample: Sample) -> ExperimentResult:
     """Table 8, in CPU seconds of one core. A combination's time includes its members'."""
     trials = [{"layer": "top", **trial} for trial in time_top_layers(sample, TOP_MODELS)]
     prepared = sample.prepare()
-    training_set, validation = (
-        training_set_of(prepared, sample.site),
-        prepared.examples("validation"),
-    )
+    training_set = training_set_of(prepared, sample.site)
+    validation = prepared.examples("validation")
     test, seconds, scorers = prepared.examples("test"), dict[str, float](), dict[str, Scorer]()
     for model in BOTTOM_MODELS:
         scorers[model], seconds[model] = _timed(partial(_fit_scorer, model, training_set))

@@ -157,11 +157,9 @@ def hmm_comparison(study: Study, state_counts: Sequence[int] = STATE_COUNTS) -> 
 
 def routing_comparison(study: Study) -> ExperimentResult:
     """How much routing by the whole trip, which has seen the target, overstates group LSTMs."""
-    held_out, graph, usual = (
-        EvaluationSet.of(study.sequences, "test"),
-        study.graph(),
-        study.settings.groups,
-    )
+    held_out = EvaluationSet.of(study.sequences, "test")
+    graph = study.graph()
+    usual = study.settings.groups
     finer = usual.model_copy(
         update={"max_groups": usual.max_groups * _FINER, "min_trips": -(-usual.min_trips // _FINER)}
     )
@@ -198,10 +196,8 @@ def _routes(held_out: EvaluationSet, groups: Groups, router: Router) -> Integers
 def _score(
     held_out: EvaluationSet, models: Sequence[Callable[[Paths], Floats]], routes: Integers
 ) -> Scores:
-    prefixes, shop_count = (
-        held_out.sequences.trips.prefixes(held_out.moves),
-        len(held_out.sequences.shop_ids),
-    )
+    prefixes = held_out.sequences.trips.prefixes(held_out.moves)
+    shop_count = len(held_out.sequences.shop_ids)
 
     def predict(rows: Integers) -> tuple[Integers, Floats]:
         trips = prefixes.take(rows)

@@ -76,11 +76,8 @@ class TrainingSet:
             is_real = step < steps[batch, None]
             visits = np.where(is_real, trips.offsets[batch, None] + step, 0)
             is_scored = is_real & has_target[visits]
-            arrays = (
-                trips.shops[visits],
-                is_scored,
-                trips.shops[visits[is_scored] + 1].astype(np.int64),
-            )
+            targets = trips.shops[visits[is_scored] + 1].astype(np.int64)
+            arrays = trips.shops[visits], is_scored, targets
             yield tuple(map(torch.from_numpy, arrays))
 
 

@@ -137,10 +137,8 @@ class _Trainer:
 
 def _fit_blend(predictor: Predictor, held_out: EvaluationSet) -> Floats:
     """The logits' weights of least log loss, held near the usual by a prior when data is thin."""
-    prefixes, shop_count = (
-        held_out.sequences.trips.prefixes(held_out.moves),
-        predictor.features.counts.shop_count,
-    )
+    prefixes = held_out.sequences.trips.prefixes(held_out.moves)
+    shop_count = predictor.features.counts.shop_count
     parts = []
     for rows in chunks(prefixes, shop_count):
         trips = prefixes.take(rows)
