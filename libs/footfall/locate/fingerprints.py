@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
@@ -59,9 +60,7 @@ class Fingerprints:
         has_scans = readings.has_wifi[row] & (np.diff(self.shop_offsets)[shop] > 0)
         for one_shop in np.unique(shop[has_scans]):
             pairs = np.flatnonzero(has_scans & (shop == one_shop))
-            scans = np.arange(*self.shop_offsets[one_shop : one_shop + 2])
-            past = self._ap_strings.take(scans[: self.sequences_per_shop])
-            distances[pairs] = queries.take(row[pairs]).mean_distances(past)
+            distances[pairs] = queries.take(row[pairs]).mean_distances(self._sequences[one_shop])
         return distances
 
     def features(
@@ -93,8 +92,10 @@ class Fingerprints:
         return indexes
 
     @cached_property
-    def _ap_strings(self) -> "_ApStrings":
-        return _ApStrings.of(self.scans)
+    def _sequences(self) -> list["_ApStrings"]:
+        """Each shop's first scans."""
+        strings, limit = _ApStrings.of(self.scans), self.sequences_per_shop
+        return [strings.take(np.arange(*ends)[:limit]) for ends in pairwise(self.shop_offsets)]
 
 
 class _ApStrings(NamedTuple):

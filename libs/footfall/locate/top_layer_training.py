@@ -74,7 +74,7 @@ def input_table(heard_dbm: Floats, settings: TopLayerSettings) -> Floats:
             return dbm + 99  # the paper fills in -99 dBm; shifted, so that absent stays 0
 
 
-# Not torch: one scan a step, it is 200 times slower. It keeps up only in batches of hundreds,
+# Not torch: one scan a step, it is 100 times slower. It keeps up only in batches of hundreds,
 # which fit another model, and it would share a Spark worker with the boosters (a crash on macOS).
 @numba.njit(cache=CACHE, fastmath=True)
 def _run_sgd(
