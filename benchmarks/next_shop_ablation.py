@@ -95,13 +95,11 @@ def _network(fold: Fold, without: str = "", seed: int = 0) -> Floats:
 def _lightgbm(fold: Fold) -> Floats:
     """With the network's loss."""
     corrections = fold.examples.corrections
+    is_true = np.arange(corrections.size) % corrections.shape[1] == 0
 
     def gradients(scores: Floats, _: object) -> tuple[Floats, Floats]:
         probabilities = softmax(scores.reshape(corrections.shape) + corrections, axis=1)
-        is_true = np.arange(probabilities.shape[1]) == 0
-        return (probabilities - is_true).ravel(), (
-            probabilities * (1 - probabilities)
-        ).ravel() + 1e-6
+        return probabilities.ravel() - is_true, (probabilities * (1 - probabilities)).ravel() + 1e-6
 
     options = {
         "objective": gradients,
@@ -113,7 +111,7 @@ def _lightgbm(fold: Fold) -> Floats:
         "max_bin": 31,
     }
     train, test = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
-    file = fit_booster("lightgbm", options, Dataset(train), 120, seed=0).file
+    file = fit_booster("lightgbm", options, Dataset(train, is_true), 120, seed=0).file
     return np.reshape(load_booster("lightgbm", file, raw_scores=True)(test), fold.values.shape[1:])
 
 
