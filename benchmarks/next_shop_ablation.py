@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pyarrow as pa
 from scipy.special import softmax
 
 from footfall.arrays import Floats
+from footfall.boosters import Dataset, fit_booster, load_booster
 from footfall.clock import SiteClock
 from footfall.next_shop.features import Features
 from footfall.next_shop.predictor import allowed_after, normalise
 from footfall.next_shop.ranker_training import Examples, out_of_fold_examples, train_ranker
-from footfall.next_shop.scoring import Marks
+from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.trips import Trips
 from footfall.reading import kinds
@@ -41,11 +41,11 @@ class Fold:
     values: Floats
     """Features x the moves of `later` x all shops."""
 
-    def marks(self, scores: Floats) -> Marks:
+    def predictions(self, scores: Floats) -> Predictions:
         moves = self.later.moves
         allowed = allowed_after(self.later.prefixes(moves), np.ones(scores.shape, np.bool_))
-        answers = np.arange(len(moves)), normalise(softmax(scores, axis=1), allowed)
-        return Marks.of([answers], self.later.shops[moves + 1])
+        chunk = np.arange(len(moves)), normalise(softmax(scores, axis=1), allowed)
+        return Predictions.of([chunk], self.later.shops[moves + 1])
 
 
 def main(data: str = "../shared/data") -> None:
@@ -63,7 +63,7 @@ def main(data: str = "../shared/data") -> None:
     }
     print(f"| Log loss | {' | '.join(sites)} | Mean | Mean Acc@1 | Mean Acc@5 |\n{'|---' * 8}|")
     for title, trial in trials.items():
-        scores = [[fold.marks(trial(fold)).scores() for fold in site] for site in folds]
+        scores = [[fold.predictions(trial(fold)).scores() for fold in site] for site in folds]
         losses, *accuracies = (
             np.mean([[each[name] for each in site] for site in scores], axis=1)
             for name in ("log_loss", "accuracy_at_1", "accuracy_at_5")
@@ -95,11 +95,11 @@ def _network(fold: Fold, without: str = "", seed: int = 0) -> Floats:
 def _lightgbm(fold: Fold) -> Floats:
     """With the network's loss."""
     corrections = fold.examples.corrections
+    is_true = np.arange(corrections.size) % corrections.shape[1] == 0
 
     def gradients(scores: Floats, _: object) -> tuple[Floats, Floats]:
-        chances = softmax(scores.reshape(corrections.shape) + corrections, axis=1)
-        is_true = np.arange(chances.shape[1]) == 0
-        return (chances - is_true).ravel(), (chances * (1 - chances)).ravel() + 1e-6
+        probabilities = softmax(scores.reshape(corrections.shape) + corrections, axis=1)
+        return probabilities.ravel() - is_true, (probabilities * (1 - probabilities)).ravel() + 1e-6
 
     options = {
         "objective": gradients,
@@ -109,12 +109,10 @@ def _lightgbm(fold: Fold) -> Floats:
         "min_sum_hessian_in_leaf": 10,
         "lambda_l2": 20,
         "max_bin": 31,
-        "num_threads": 1,
-        "verbose": -1,
     }
-    train, asked = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
-    booster = lightgbm.train(options, lightgbm.Dataset(train), 120)
-    return np.reshape(booster.predict(asked, num_threads=1), fold.values.shape[1:])
+    train, test = (each.reshape(len(each), -1).T for each in (fold.examples.values, fold.values))
+    file = fit_booster("lightgbm", options, Dataset(train, is_true), 120, seed=0).file
+    return np.reshape(load_booster("lightgbm", file, raw_scores=True)(test), fold.values.shape[1:])
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Integers
+from ..boosters import Dataset, fit_booster
 from ..compiled import CACHE
 from .observations import NO_AP, Readings
 from .scans import WEAKEST_DBM
@@ -18,6 +19,10 @@ _INPUT_RATE_FACTOR = 4.0  # an AP's weights are updated only by the few scans th
 _NOISE_DB = 2.5
 _AP_DROPOUT = 0.1
 _HIDDEN_DROPOUT = 0.3
+_BOOSTER_OPTIONS = {
+    "xgboost": {"objective": "multi:softprob", "eta": 0.2, "min_child_weight": 0.1},
+    "lightgbm": {"objective": "multiclass", "min_data_in_leaf": 5, "lambda_l2": 1},
+}
 
 
 def fit_top_layer(
@@ -28,11 +33,11 @@ def fit_top_layer(
     settings: TopLayerSettings,
     random: np.random.Generator,
 ) -> TopLayer:
-    """Learn from rows that all have Wi-Fi."""
+    """Fit on rows that all have Wi-Fi."""
     input_by_dbm = input_table(readings.rssi_dbm[readings.is_heard], settings)
     model = settings.model if len(shop) and shop_count > 1 else "none"
     nothing = np.empty(0, np.float32)
-    network, booster_file = Network(nothing, nothing, nothing), b""
+    network, booster_file = Network(nothing, nothing, nothing), np.empty(0, np.uint8)
     if model == "network":
         steps = min(settings.epochs * len(shop), settings.max_steps_per_shop * shop_count)
         network = Network(
@@ -40,16 +45,18 @@ def fit_top_layer(
             np.full(_HIDDEN_UNITS, 0.05, np.float32),
             0.05 * random.standard_normal((_HIDDEN_UNITS, shop_count), np.float32),
         )
-        lessons = random.integers(len(shop), size=min(steps, _MAX_STEPS))
+        sample_order = random.integers(len(shop), size=min(steps, _MAX_STEPS))
         weights = network.input_weights, network.hidden_biases, network.output_weights
         labels = shop.astype(np.int64)
-        _descend(*weights, readings.ap, readings.rssi_dbm, labels, input_by_dbm, lessons, random)
+        _run_sgd(
+            *weights, readings.ap, readings.rssi_dbm, labels, input_by_dbm, sample_order, random
+        )
     elif model != "none":
         inputs = as_matrix(normalise(readings, input_by_dbm), readings, ap_count)
-        booster_file = _boost(inputs, shop, shop_count, settings, int(random.integers(2**31)))
-    return TopLayer(
-        model, ap_count, shop_count, input_by_dbm, network, np.frombuffer(booster_file, np.uint8)
-    )
+        options = _BOOSTER_OPTIONS[model] | {"num_class": shop_count, "max_depth": 6}
+        training, seed = Dataset(inputs, shop), int(random.integers(2**31))
+        booster_file = fit_booster(model, options, training, settings.rounds, seed).file
+    return TopLayer(model, ap_count, shop_count, input_by_dbm, network, booster_file)
 
 
 def input_table(heard_dbm: Floats, settings: TopLayerSettings) -> Floats:
@@ -67,26 +74,10 @@ def input_table(heard_dbm: Floats, settings: TopLayerSettings) -> Floats:
             return dbm + 99  # the paper fills in -99 dBm; shifted, so that absent stays 0
 
 
-def _boost(
-    inputs: object, shop: Integers, shop_count: int, settings: TopLayerSettings, seed: int
-) -> bytes:
-    shared = {"num_class": shop_count, "seed": seed, "nthread": 1, "max_depth": 6}
-    if settings.model == "xgboost":
-        import xgboost
-
-        options = {"objective": "multi:softprob", "eta": 0.2, "min_child_weight": 0.1, **shared}
-        rows = xgboost.DMatrix(inputs, shop, nthread=1)
-        return bytes(xgboost.train(options, rows, settings.rounds).save_raw("ubj"))
-    import lightgbm
-
-    options = {"objective": "multiclass", "min_data_in_leaf": 5, "lambda_l2": 1, **shared}
-    options |= {"deterministic": True, "force_col_wise": True, "verbose": -1}
-    booster = lightgbm.train(options, lightgbm.Dataset(inputs, shop), settings.rounds)
-    return booster.model_to_string().encode()
-
-
+# Not torch: one scan a step, it is 100 times slower. It keeps up only in batches of hundreds,
+# which fit another model, and it would share a Spark worker with the boosters (a crash on macOS).
 @numba.njit(cache=CACHE, fastmath=True)
-def _descend(
+def _run_sgd(
     input_weights: NDArray[np.float32],
     hidden_biases: NDArray[np.float32],
     output_weights: NDArray[np.float32],
@@ -94,7 +85,7 @@ def _descend(
     rssi_dbm: NDArray[np.float32],
     shop: NDArray[np.int64],
     input_by_dbm: Floats,
-    lessons: Integers,
+    sample_order: Integers,
     random: np.random.Generator,
 ) -> None:
     """Gradient descent on the cross-entropy, one noisy scan at a time, at a falling rate."""
@@ -103,9 +94,9 @@ def _descend(
     hidden = np.empty(unit_count, np.float32)
     hidden_steps = np.empty(unit_count, np.float32)
     outputs = np.empty(shop_count, np.float32)
-    for step, row in enumerate(lessons):
-        rate = np.float32(_LEARNING_RATE * (1 - step / len(lessons)))
-        heard = _jitter(ap[row], rssi_dbm[row], input_by_dbm, inputs, random)
+    for step, row in enumerate(sample_order):
+        rate = np.float32(_LEARNING_RATE * (1 - step / len(sample_order)))
+        heard = _augment(ap[row], rssi_dbm[row], input_by_dbm, inputs, random)
 
         hidden.fill(0)
         _add(hidden, np.float32(1), hidden_biases)
@@ -142,7 +133,7 @@ def _descend(
 
 
 @numba.njit(cache=CACHE, fastmath=True)
-def _jitter(
+def _augment(
     ap: NDArray[np.int32],
     rssi_dbm: NDArray[np.float32],
     input_by_dbm: Floats,

@@ -4,10 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from sklearn.metrics import precision_score, recall_score
 
 from footfall.next_shop.predictor import METHODS
-from footfall.next_shop.scoring import Marks
+from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.settings import NextShopSettings
 from footfall.records import pack
 from support.trips import START, ring_trips, shops_of, shuffled, train_on, visits_of
@@ -70,7 +69,8 @@ def test_only_the_seed_changes_the_result(ring_training):
     torch.set_num_threads(threads)
     assert again.evaluation.metrics == ring_training.evaluation.metrics
     assert pack(again.refitted.predictor) == pack(ring_training.refitted.predictor)
-    assert train_on(visits, seed=1).evaluation.metrics != again.evaluation.metrics
+    few = visits_of(ring_trips(20))
+    assert train_on(few, seed=1).evaluation.metrics != train_on(few).evaluation.metrics
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -88,17 +88,17 @@ def test_very_little_data_gives_a_model(ring_training, trips):
     assert set(answers["shop_id"].to_pylist()) == set("".join(trips)) - {"a"}
 
 
-def test_scores_equal_scikit_learns():
+def test_scores_equal_plain_counting():
     random = np.random.default_rng(0)
     probabilities, true = random.dirichlet(np.ones(8), 60), random.integers(9, size=60)
-    scores = Marks.of([(np.arange(60), probabilities)], true).scores()
+    scores = Predictions.of([(np.arange(60), probabilities)], true).scores()
     ranked = np.argsort(-probabilities)
     is_hit = (ranked[:, :3] == true[:, None]).any(axis=1)
     predicted = np.where(is_hit, true, ranked[:, 0])
     assert scores["accuracy_at_3"] == is_hit.mean()
-    for name, score in (("precision", precision_score), ("recall", recall_score)):
-        expected = score(true, predicted, average="macro", zero_division=0)
-        assert scores[f"{name}_at_3"] == pytest.approx(expected)
+    for name, shops in (("precision", predicted), ("recall", true)):
+        shares = [is_hit[shops == shop].mean() for shop in set(shops)]
+        assert scores[f"{name}_at_3"] == pytest.approx(sum(shares) / len({*true, *predicted}))
     assert scores["mrr"] == pytest.approx(
         (1 / (1 + np.nonzero(ranked == true[:, None])[1])).sum() / 60
     )
