@@ -36,6 +36,22 @@ VISITS = _schema(
     left_at=INSTANT,
 )
 
+# Visits in training order, with their trip's number, and the part of the split that it is in.
+SEQUENCES = VISITS.append(pa.field("sequence", pa.int32())).append(pa.field("part", pa.string()))
+
+SHOP_TRAFFIC = _schema(
+    shop_id=pa.string(),
+    hour=pa.int8(),  # of arrival, on the site's clock
+    visitors=pa.int64(),
+    visits=pa.int64(),
+    mean_dwell_s=pa.float64(),  # both are null where no visit has a left_at
+    total_dwell_s=pa.float64(),
+)
+
+SHOP_FLOWS = _schema(
+    from_shop_id=pa.string(), to_shop_id=pa.string(), visitors=pa.int64(), moves=pa.int64()
+)
+
 # A shop has a row for each floor and period of validity. Only shop_id is never null.
 SHOPS = _schema(
     shop_id=pa.string(),

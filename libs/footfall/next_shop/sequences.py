@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ..arrays import Integers, spans
 from ..clock import microseconds
 from ..errors import FootfallError
-from ..tables import VISITS
+from ..tables import SEQUENCES, VISITS
 from .settings import SequenceSettings
 from .trips import MAX_VISITS, Trips, merge_repeats, run_offsets, sort_visits
 
@@ -20,8 +20,6 @@ MAX_SHOPS = 10_000
 
 Part = Literal["train", "validation", "test"]
 PARTS: tuple[Part, ...] = get_args(Part)
-
-SEQUENCES = VISITS.append(pa.field("sequence", pa.int32())).append(pa.field("part", pa.string()))
 
 
 @dataclass(frozen=True)

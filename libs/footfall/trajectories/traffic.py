@@ -5,25 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..clock import SECOND_US, SiteClock, microseconds
-
-SHOP_TRAFFIC = pa.schema(
-    {
-        "shop_id": pa.string(),
-        "hour": pa.int8(),  # of arrival, on the site's clock
-        "visitors": pa.int64(),
-        "visits": pa.int64(),
-        "mean_dwell_s": pa.float64(),  # both are null where no visit has a left_at
-        "total_dwell_s": pa.float64(),
-    }
-)
-SHOP_FLOWS = pa.schema(
-    {
-        "from_shop_id": pa.string(),
-        "to_shop_id": pa.string(),
-        "visitors": pa.int64(),
-        "moves": pa.int64(),
-    }
-)
+from ..tables import SHOP_FLOWS, SHOP_TRAFFIC
 
 _VISIT_ORDER = ("user_id", "trip_id", "arrived_at", "left_at", "shop_id")
 

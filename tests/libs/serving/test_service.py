@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from mlflow.pyfunc import scoring_server
 
-from footfall.reading import kinds
 from footfall.serving.signature import signature_of
 from footfall.tables import NEXT_SHOP_PREDICTIONS
 

@@ -1,8 +1,6 @@
 """What the next-shop stages read and write."""
 
 from footfall import tables
-from footfall.next_shop import sequences
-from footfall.trajectories import traffic
 
 from ...engine.stage import Resource, lazy
 from ...lake.datasets import IngestedTable, Retention, Table, work_name
@@ -17,12 +15,12 @@ INGESTED_POINTS = IngestedTable("_ingest/points", tables.POINTS, ("user_id",))
 INGESTED_VISITS = IngestedTable("_ingest/visits", tables.VISITS, _VISITOR)
 STAYS = Table("stays", tables.STAYS, _VISITOR)
 VISITS = Table("visits", tables.VISITS, _VISITOR)
-SHOP_TRAFFIC = Table("shop_traffic", traffic.SHOP_TRAFFIC)
-SHOP_FLOWS = Table("shop_flows", traffic.SHOP_FLOWS)
+SHOP_TRAFFIC = Table("shop_traffic", tables.SHOP_TRAFFIC)
+SHOP_FLOWS = Table("shop_flows", tables.SHOP_FLOWS)
 
 TRAINING = TrainingData(NAME, VISITS, "arrived_at")
 SEQUENCES = Table(
-    work_name(NAME, "sequences"), sequences.SEQUENCES, _VISITOR, retention=Retention.TRAINING
+    work_name(NAME, "sequences"), tables.SEQUENCES, _VISITOR, retention=Retention.TRAINING
 )
 SHOP_VECTORS = TRAINING.blob("shop_vectors")
 SIMILARITY = TRAINING.blob("similarity")
