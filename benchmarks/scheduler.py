@@ -36,7 +36,7 @@ class Scheduler:
 
     def unpause(self, dag_id: str) -> None:
         """Waits until the DAG is parsed, and until the run that its schedule starts is over."""
-        _wait(lambda: self.ask("PATCH", f"dags/{dag_id}", is_paused=False))
+        _wait(lambda: self.ask("PATCH", f"dags/{dag_id}", is_paused=False), timeout_s=120)
         if self.ask("GET", f"dags/{dag_id}")["timetable_summary"]:
             runs = _wait(lambda: self.ask("GET", f"dags/{dag_id}/dagRuns")["dag_runs"])
             self.finished(f"dags/{dag_id}/dagRuns/{runs[0]['dag_run_id']}")

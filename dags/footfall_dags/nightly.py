@@ -78,7 +78,7 @@ def nightly_dag(
                 configuration=configuration,
                 python=schedule.python,
                 day=day,
-                outlets=_table_assets(settings, stage),
+                outlets=_table_assets(settings, stage) if stage in model.daily_stages else [],
                 pool=POOL,
                 # Later stages go first, so that a site finishes before the next one starts.
                 weight_rule="upstream",

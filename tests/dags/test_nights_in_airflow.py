@@ -17,7 +17,7 @@ spark.master = "local[1]"
 schedule.python = {json.dumps(sys.executable)}
 promotion.min_cases = 100
 """
-HEAVY = "torch lightgbm xgboost sedona sedonadb pyspark mlflow numba pandas shapely scipy sklearn"
+HEAVY = "torch lightgbm xgboost sedona sedonadb pyspark mlflow numba numpy pandas shapely scipy"
 
 
 @pytest.fixture(scope="module")

@@ -3,14 +3,12 @@
 import os
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 from filelock import FileLock
 
-from support.processes import started, wait_until
+from support.processes import processes_naming, started, wait_until
 from support.sites import Site, day
 
 pytestmark = pytest.mark.slow
@@ -38,14 +36,6 @@ def fake_spark_submit(site, monkeypatch, script):
     monkeypatch.setenv("PATH", f"{program.parent}{os.pathsep}{os.environ['PATH']}")
 
 
-def processes_of(site):
-    found = []
-    for process in psutil.process_iter():
-        with suppress(psutil.Error):
-            found += [process] * (str(site.path) in process.cmdline())
-    return found
-
-
 def test_any_master_is_passed_on_and_a_crash_is_tried_again(site, monkeypatch):
     from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
@@ -70,7 +60,7 @@ def test_a_timeout_ends_every_process_of_the_stage(site, monkeypatch):
     from airflow.sdk.exceptions import AirflowTaskTimeout
 
     def time_out(*_):
-        assert len(processes_of(site)) == 2
+        assert len(processes_naming(site.path)) == 2
         raise AirflowTaskTimeout
 
     driver = (
@@ -83,7 +73,7 @@ def test_a_timeout_ends_every_process_of_the_stage(site, monkeypatch):
             ingest_task(site).execute({})
     finally:
         signal.signal(signal.SIGUSR1, before)
-    wait_until(lambda: not processes_of(site), 10)
+    wait_until(lambda: not processes_naming(site.path), 10)
 
 
 @pytest.mark.spark
@@ -100,6 +90,6 @@ def test_a_task_that_is_killed_outright_ends_its_driver_and_jvm_and_frees_the_lo
     spark_log, lock = site.folder / "var/mall/spark.log", site.folder / "var/mall/.next-shop.lock"
     with started(sys.executable, "-c", code, log=site.folder / "log", SPARK_LOCAL_IP="127.0.0.1"):
         wait_until(lambda: spark_log.exists() and "starting on" in spark_log.read_text())
-        assert len(processes_of(site)) == 2
-    wait_until(lambda: not processes_of(site), 10)
+        assert len(processes_naming(site.path)) == 2
+    wait_until(lambda: not processes_naming(site.path), 10)
     FileLock(lock).acquire(blocking=False)

@@ -4,6 +4,8 @@ import json
 import os
 import secrets
 import shutil
+import sys
+import sysconfig
 import tempfile
 import urllib.request
 from contextlib import ExitStack
@@ -18,10 +20,11 @@ from pyarrow import fs
 
 from footfall.settings import load_settings
 from footfall_jobs.tracking.registry import CHAMPION, open_registry
-from support.processes import free_port, kill, mlflow_server, started, wait_until
-from support.sites import read_lake_table
+from support.processes import BIN, execute, free_port, kill, mlflow_server, started, wait_until
+from support.sites import Site, read_lake_table
 
 pytestmark = pytest.mark.cluster
+LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 @pytest.fixture
@@ -86,23 +89,31 @@ def s3(stack, tmp_path, monkeypatch):
     return fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
 
 
-def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, postgres, s3, tmp_path):
-    master_port, status_port, mlflow_port = free_port(), free_port(), free_port()
-    master, loopback = f"spark://127.0.0.1:{master_port}", {"SPARK_LOCAL_IP": "127.0.0.1"}
-    stores = ("--backend-store-uri", postgres, "--artifacts-destination", "s3://footfall/artifacts")
-    stack.enter_context(mlflow_server(tmp_path, mlflow_port, *stores))
+@pytest.fixture(scope="module")
+def environments(tmp_path_factory):
+    """For each line of Spark, footfall's environment with that pyspark."""
+    older = tmp_path_factory.mktemp("spark-3.5")
+    execute(sys.executable, "-m", "venv", older)
+    execute(older / "bin/pip", "install", "pyspark==3.5.*")
+    [packages] = older.glob("lib/*/site-packages")
+    ours = sysconfig.get_path("purelib")
+    (packages / "footfall.pth").write_text(f"import site; site.addsitedir({ours!r})")
+    return {"3.5": older, "4": BIN.parent}
+
+
+def start_cluster(stack, environment, folder, worker_count):
+    """Returns the master's address, the workers, and a function that asks for its state."""
+    master_port, status_port = free_port(), free_port()
+    master = f"spark://127.0.0.1:{master_port}"
 
     def spark_daemon(name, *options, port):
-        command = (
-            "spark-class",
-            f"org.apache.spark.deploy.{name.lower()}.{name}",
-            "--host",
-            "127.0.0.1",
-        )
+        command = environment / "bin/spark-class", f"org.apache.spark.deploy.{name.lower()}.{name}"
         return stack.enter_context(
             started(
-                *command, *options, "--webui-port", port, log=tmp_path / f"{name}.log", port=port,
-                SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false", **loopback,
+                *command, "--host", "127.0.0.1", *options, "--webui-port", port,
+                log=folder / f"{name}.log", port=port,
+                PATH=f"{environment}/bin:{os.environ['PATH']}",
+                SPARK_MASTER_OPTS="-Dspark.master.rest.enabled=false", **LOOPBACK,
             )
         )  # fmt: skip
 
@@ -113,11 +124,45 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
     spark_daemon("Master", "--port", master_port, port=status_port)
     workers = [
         spark_daemon(
-            "Worker", master, "--cores", 1, "--work-dir", tmp_path / f"w{n}", port=free_port()
+            "Worker", master, "--cores", 1, "--work-dir", folder / f"w{n}", port=free_port()
         )
-        for n in range(2)
+        for n in range(worker_count)
     ]
-    wait_until(lambda: cluster_state()["aliveworkers"] == 2)
+    wait_until(lambda: cluster_state()["aliveworkers"] == worker_count)
+    return master, workers, cluster_state
+
+
+def on_cluster(master, conf=""):
+    return f'spark = {{master = "{master}", conf = {{"spark.driver.host" = "127.0.0.1"{conf}}}}}\n'
+
+
+def test_a_cluster_that_cannot_run_footfall_is_named_in_one_line(environments, stack, tmp_path):
+    master, _, _ = start_cluster(stack, environments["3.5"], tmp_path, 1)
+
+    def failure(line, conf=""):
+        site = Site(tmp_path / "site", settings=on_cluster(master, conf))
+        site.deliver_days([0])
+        command = "-m", "footfall_jobs.cli", "run", "ingest", "--config", site.path
+        done = execute(environments[line] / "bin/python", *command, check=False, **LOOPBACK)
+        [_, message] = done.stdout.splitlines()
+        return message
+
+    assert "runs another version of Spark than footfall's pyspark, 4." in failure("4")
+    bare = json.dumps(os.path.realpath(sys.executable))
+    message = failure("3.5", f', "spark.pyspark.python" = {bare}')
+    assert "The workers have no Python with footfall" in message
+    assert "No module named 'footfall'" in message
+
+
+@pytest.mark.parametrize("line", ["3.5", "4"])
+def test_a_cluster_that_loses_a_worker_matches_local_mode(
+    line, environments, simulated, stack, postgres, s3, tmp_path
+):
+    mlflow_port = free_port()
+    stores = ("--backend-store-uri", postgres, "--artifacts-destination", "s3://footfall/artifacts")
+    stack.enter_context(mlflow_server(tmp_path, mlflow_port, *stores))
+    master, workers, cluster_state = start_cluster(stack, environments[line], tmp_path, 2)
+    assert f"Running Spark version {line}" in (tmp_path / "Master.log").read_text()
 
     site = tmp_path / "site"
     shutil.copytree(simulated.folder / "raw", site / "raw")
@@ -125,11 +170,14 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
     path.write_text(
         'lake = "s3://footfall/lake"\n'
         f'tracking = {{uri = "http://127.0.0.1:{mlflow_port}"}}\n'
-        f'spark = {{master = "{master}", conf = {{"spark.driver.host" = "127.0.0.1"}}}}\n'
+        + on_cluster(master)
         + simulated.path.read_text()
     )
     log = tmp_path / "run.log"
-    with started("footfall", "run", "all", "--config", path, log=log, **loopback) as run:
+    # A path that leads to Python only from the driver's working directory.
+    (tmp_path / "environment").symlink_to(environments[line])
+    driver = "/proc/self/cwd/environment/bin/python", "-m", "footfall_jobs.cli"
+    with started(*driver, "run", "all", "--config", path, log=log, **LOOPBACK) as run:
         # While the driver trains, one worker's Python is frozen, so its next task can never end.
         wait_until(lambda: "train:" in log.read_text() or run.poll() is not None, 600)
         family = psutil.Process(workers[0].pid).children(recursive=True)
@@ -143,7 +191,9 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(simulated, stack, post
         assert run.wait() == 0, log.read_text()
     assert cluster_state()["aliveworkers"] == 1
     assert "Reading payments: 5 of 6" in log.read_text()
-    assert "Lost executor" in (site / "var/demo/spark.log").read_text()
+    spark_log = (site / "var/demo/spark.log").read_text()
+    assert "Lost executor" in spark_log
+    assert 'Cannot run program "/proc/self/cwd' in spark_log
 
     for table in ("stays", "visits", "shop_traffic", "shop_flows", "payments"):
         local = read_lake_table(simulated.settings.home / "demo" / table)

@@ -1,8 +1,8 @@
 import pyarrow as pa
 
 from footfall.clock import SECOND_US, SiteClock
-from footfall.tables import VISITS
-from footfall.trajectories.traffic import SHOP_FLOWS, SHOP_TRAFFIC, shop_flows, shop_traffic
+from footfall.tables import SHOP_FLOWS, SHOP_TRAFFIC, VISITS
+from footfall.trajectories.traffic import shop_flows, shop_traffic
 from support.points import START_S, shuffled
 
 CLOCK = SiteClock("Asia/Kolkata")

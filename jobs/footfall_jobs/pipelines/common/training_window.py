@@ -8,7 +8,6 @@ from functools import cached_property, partial
 import pyarrow as pa
 
 from footfall.errors import FootfallError
-from footfall.evaluation.day_quality import DayProfile, judge_day
 
 from ...engine.scopes import Days
 from ...engine.stage import Resource
@@ -140,6 +139,8 @@ class TrainingData:
     def _left_out_days(
         self, state: PipelineState, published: dict[date, Manifest]
     ) -> dict[date, str]:
+        from footfall.evaluation.day_quality import DayProfile, judge_day
+
         profiles = {
             day: DayProfile(
                 **manifest.details,
