@@ -38,10 +38,7 @@ def main() -> None:
 def _measure(folder: Path) -> None:
     path, dags, jvms = folder / "site/footfall.toml", folder / "dags", folder / "jvms"
     footfall("simulate", path.parent)
-    # The run that unpausing starts is skipped, as long as the site is closed.
-    closed = 'closed_weekdays = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"]\n'
-    settings = f"schedule.python = {json.dumps(sys.executable)}\n{path.read_text()}"
-    path.write_text(settings + closed)
+    path.write_text(f"schedule.python = {json.dumps(sys.executable)}\n{path.read_text()}")
     stages = {each.name: len(each.stages) for _, each in models_of(load_settings(path))}
     dags.mkdir()
     shutil.copy(ROOT / "dags/footfall_sites.py", dags)
@@ -58,7 +55,6 @@ def _measure(folder: Path) -> None:
     with scheduler(folder / "airflow", dags, **variables) as airflow:
         for dag_id in (*ours, *empty):
             airflow.unpause(dag_id)
-        path.write_text(settings)
         command_line_s()  # so that kernels are compiled
         print("| Night | Pool | Command line | Empty tasks | Airflow | Of the limit | JVMs |")
         print("|---|---|---|---|---|---|---|")
@@ -68,7 +64,14 @@ def _measure(folder: Path) -> None:
             "Idle": lambda: None,
         }
         for slots in (2, 1):
-            airflow.ask("PATCH", "pools/footfall?update_mask=slots", slots=slots)
+            airflow.ask(
+                "PATCH",
+                "pools/footfall",
+                pool="footfall",
+                slots=slots,
+                description="",
+                include_deferred=False,
+            )
             empty_s = airflow.night_s(empty)
             for night, prepare in nights.items():
                 prepare()

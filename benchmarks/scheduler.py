@@ -35,11 +35,8 @@ class Scheduler:
             return json.load(response)
 
     def unpause(self, dag_id: str) -> None:
-        """Waits until the DAG is parsed, and until the run that its schedule starts is over."""
+        """Waits until the DAG is parsed."""
         _wait(lambda: self.ask("PATCH", f"dags/{dag_id}", is_paused=False), timeout_s=120)
-        if self.ask("GET", f"dags/{dag_id}")["timetable_summary"]:
-            runs = _wait(lambda: self.ask("GET", f"dags/{dag_id}/dagRuns")["dag_runs"])
-            self.finished(f"dags/{dag_id}/dagRuns/{runs[0]['dag_run_id']}")
 
     def trigger(self, dag_id: str, **conf: str) -> str:
         """Returns the run's path."""

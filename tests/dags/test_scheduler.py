@@ -26,10 +26,7 @@ NO_CLUSTER = 'spark = {master = "spark://127.0.0.1:1", conf."spark.driver.host" 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    # The runs that unpausing starts are skipped, as long as the site is closed.
-    closed = 'hours.closed_weekdays = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"]'
-    inputs = 'visits = "visits"\npayments = "payments"'
-    site = Site(tmp_path_factory.mktemp("site"), inputs, closed)
+    site = Site(tmp_path_factory.mktemp("site"), 'visits = "visits"\npayments = "payments"')
     site.deliver_days(range(3))
     for number in range(3):
         site.deliver(payments_of(number), f"payments/{number}.csv")
@@ -47,24 +44,12 @@ def airflow(site, tmp_path_factory):
         yield airflow
 
 
-def stuck_run(airflow, site, settings=""):
-    site.configure(PYTHON + NO_CLUSTER + settings)
-    shutil.rmtree(site.folder / "var", ignore_errors=True)
-    run, log = (
-        airflow.trigger("mall-next-shop", date=str(day(2))),
-        site.folder / "var/mall/spark.log",
-    )
-    wait_until(lambda: log.exists() and "starting on" in log.read_text())
-    return run, processes_naming(site.path)
-
-
 def test_a_night_needs_none_of_footfalls_libraries_beside_airflow(airflow, site):
     installed = execute(ENVIRONMENT / "bin/pip", "list", "--format", "json").stdout.splitlines()[-1]
     names = " ".join(package["name"] for package in json.loads(installed))
     heavy = ("torch", "xgboost", "lightgbm", "sedona", "spark", "mlflow", "numba")
     assert [name for name in heavy if name in names] == []
 
-    site.configure("")
     assert airflow.finished(airflow.trigger("mall-locate", date=str(day(2))))["state"] == "failed"
     assert "Name its Python in schedule.python" in site.events()[-1]["text"]
 
@@ -78,7 +63,14 @@ def test_a_night_needs_none_of_footfalls_libraries_beside_airflow(airflow, site)
 
 
 def test_a_cleared_task_ends_its_stage(airflow, site):
-    run, processes = stuck_run(airflow, site)
+    site.configure(PYTHON + NO_CLUSTER)
+    shutil.rmtree(site.folder / "var", ignore_errors=True)
+    run, log = (
+        airflow.trigger("mall-next-shop", date=str(day(2))),
+        site.folder / "var/mall/spark.log",
+    )
+    wait_until(lambda: log.exists() and "starting on" in log.read_text())
+    processes = processes_naming(site.path)
     assert len(processes) == 2
     site.configure(PYTHON)
     airflow.ask("POST", f"{run}/clear", dry_run=False)
