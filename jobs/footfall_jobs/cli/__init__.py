@@ -1,5 +1,7 @@
 """The `footfall` command. A module is imported only when its command runs, so `--help` is quick."""
 
+import atexit
+import gc
 import importlib
 import os
 from typing import Any
@@ -33,6 +35,9 @@ class _Commands(click.Group):
         return super().resolve_command(context, arguments)
 
     def invoke(self, context: click.Context) -> Any:
+        # Collecting garbage during large imports, and again at exit, costs a short stage a third.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
         from ..engine.console import show_our_logs
         from ..engine.supervision import end_with_the_task, report_error
 

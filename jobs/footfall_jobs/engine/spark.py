@@ -58,7 +58,8 @@ class SparkTasks:
                 context.setJobGroup(group, label)
                 return work.collect()
 
-            with ThreadPoolExecutor(1) as thread:
+            failure = f"A Spark task failed ({label.lower()})"
+            with explained(self._settings, failure), ThreadPoolExecutor(1) as thread:
                 job = thread.submit(collect)
                 try:
                     while not wait([job], timeout=0.5).done:
@@ -66,8 +67,7 @@ class SparkTasks:
                 finally:
                     if not job.done():
                         context.cancelJobGroup(group)
-        with explained(self._settings, f"A Spark task failed ({label.lower()})"):
-            finished = job.result()
+                finished = job.result()
         results = []
         for result in finished:
             if isinstance(result, Exception):

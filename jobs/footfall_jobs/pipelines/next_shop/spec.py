@@ -39,7 +39,7 @@ DETECT_STAYS = Stage(
         "matching.max_distance_m",
         "quality.check_alignment",
     ),
-    spark_from_rows=1,
+    spark_from_rows=5_000_000,
 )
 MATCH_STAYS = Stage(
     "visits",
