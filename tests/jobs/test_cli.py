@@ -17,7 +17,7 @@ from support.sites import Site, day, footfall, payments_of, visits_of
         ("run locate", "needs input.payments"),
         ("run stays", "needs input.points"),
         ("run next-shop --only", "--only takes a stage"),
-        ("rollback locate", "needs input.payments"),
+        ("rollback locate", "mall-locate has no earlier champion"),
         ("run visits", "There is no CSV or Parquet file at"),
         ("run visits --date yesterday", "does not match the format"),
         ("experiment alfa", "did you mean 'alpha'"),

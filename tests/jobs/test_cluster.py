@@ -85,7 +85,7 @@ def s3(stack, tmp_path, monkeypatch):
     storage = ("-master.volumeSizeLimitMB=256", "-volume.max=40", "-master.telemetry=false")
     gateway = ("-s3", f"-s3.port={port}", f"-s3.port.grpc={free_port()}", "-s3.port.iceberg=0")
     stack.enter_context(started(*serve, *storage, *gateway, log=tmp_path / "weed.log", port=port))
-    boto3.client("s3").create_bucket(Bucket="footfall")
+    boto3.Session().client("s3").create_bucket(Bucket="footfall")
     return fs.S3FileSystem(endpoint_override=os.environ["AWS_ENDPOINT_URL"], region="us-east-1")
 
 

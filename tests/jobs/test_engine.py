@@ -6,11 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from footfall.errors import FootfallError
+from footfall.errors import FootfallError, TransientError
+from footfall_jobs.engine.runner import run_stage, run_target, without_spark
 from footfall_jobs.engine.scopes import each_day_of
 from footfall_jobs.engine.spark_conf import needs_spark
 from footfall_jobs.engine.stage import Stage
 from footfall_jobs.engine.staleness import stale_work
+from footfall_jobs.lake.datasets import Table
 from footfall_jobs.lake.store import Partition
 from footfall_jobs.pipelines.common.inputs import PLAN
 from footfall_jobs.pipelines.common.stages import pipeline_of
@@ -109,6 +111,8 @@ def test_a_stage_runs_alone_only_on_fresh_inputs(site):
     assert site.run("traffic", day(1), only=True) == ["traffic"]
     site.run("ingest", only=True)
     refused("sequences", "visits")
+    site.configure('hours.day_starts_at = "03:00"')
+    refused("visits", "ingest", day(1))
 
 
 def test_only_work_that_is_worth_it_needs_spark(site):
@@ -126,7 +130,30 @@ def test_only_work_that_is_worth_it_needs_spark(site):
     (site.folder / "visits/empty.csv").touch()
     with pytest.raises(FootfallError, match=r"empty\.csv"):
         site.run("ingest")
+    site.deliver_days([2])
+    site.run("ingest")
     assert need_spark("ingest") == [False]
+    site.deliver(visits_of(3), "visits/empty.csv")
+    assert need_spark("ingest") == [True]
+
+
+def test_a_file_that_changes_while_it_is_read_is_worth_a_retry(site):
+    def appending(task, items, label):
+        site.deliver_days([1], trips=200)
+        return map(task, items)
+
+    with pytest.raises(TransientError, match="changed while it was read"):
+        run_target(PIPELINES, site.settings, "ingest", lambda _: appending)
+    site.run("visits")
+    assert len(site.table()) == 1400
+
+
+def test_retention_spares_a_backfills_unfinished_training(site):
+    site.configure("retention.keep_days = 1")
+    site.run("sequences", day(0))
+    site.run("window")
+    run_stage(site.state.pipeline.stages[-1], site.state, without_spark)
+    assert site.run("sequences", day(0), only=True) == []
 
 
 def test_no_shared_module_names_a_model():
@@ -146,3 +173,12 @@ def test_the_manual_lists_every_public_table_with_its_columns():
     rows = re.findall(r"(?m)^\| `(\w+)` \| .+ \| `(.+)` \|$", (ROOT / "docs/tables.md").read_text())
     datasets = (each for pipeline in PIPELINES for each in pipeline.datasets if each.is_public)
     assert dict(rows) == {table.name: ", ".join(table.schema.names) for table in datasets}
+
+
+def test_every_table_declares_the_columns_that_name_a_visitor():
+    tables = {
+        each for pipeline in PIPELINES for each in pipeline.datasets if isinstance(each, Table)
+    }
+    for table in tables:
+        names = set(table.schema.names)
+        assert names & {"user_id", "trip_id"} <= set(table.visitor_columns) <= names

@@ -93,6 +93,8 @@ def test_a_changed_setting_or_plan_redoes_only_what_depends_on_it(simulated, tmp
     assert list(redone()) == ["visits"]
     path.write_text(path.read_text() + "\n[stays]\nwindow_s = 400\n")
     assert list(redone()) == ["stays", "visits"]
+    path.write_text(path.read_text().replace("merge_gap_s = 30", "max_distance_m = 5"))
+    assert list(redone()) == ["visits"]
 
     visits = read_lake_table(tmp_path / "var/demo/visits")
     closing, last_open = visits["shop_id"].mode()[0], sorted(set(visits["date"]))[-3]

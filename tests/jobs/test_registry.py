@@ -32,14 +32,18 @@ def test_a_life_of_nights(tmp_path):
     site.command("rollback")
     assert site.run() == []
     assert site.aliases() == {"champion": 1, "challenger": 3}
+    # The withdrawn training stays withdrawn under another version's number.
+    site.configure("matching.merge_gap_s = 1")
+    assert site.run() == ["promote"]
+    assert site.aliases() == {"champion": 1, "challenger": 4}
 
     site.configure(
         "window = {days = 3, min_rows = 0}\nretention = {keep_days = 1, keep_versions = 1}"
     )
     site.deliver_days(range(5, 13))
     site.run()
-    assert site.aliases() == {"champion": 4, "previous": 1}
-    assert [int(version.version) for version in site.versions()] == [4, 1]
+    assert site.aliases() == {"champion": 5, "previous": 1}
+    assert [int(version.version) for version in site.versions()] == [5, 1]
     assert len(list(tmp_path.glob("var/mlartifacts/*/models/*/artifacts/MLmodel"))) == 2
     # The window's three days stay, and the week in which one of its trips could have begun.
     assert min(site.written_at()) == min(site.written_at("shop_flows")) == day(3)

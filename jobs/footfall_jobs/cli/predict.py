@@ -20,7 +20,7 @@ from footfall.settings import Settings
 from ..engine.state import PipelineState
 from ..pipelines.common.inputs import CLOCK, PLAN
 from ..pipelines.common.model import ModelSpec
-from ..pipelines.models import models_of
+from ..pipelines.models import model_named
 from ..tracking.registry import CHAMPION, open_registry
 from ..tracking.store import has_store
 from .options import MODEL, PATH, config_option
@@ -60,7 +60,7 @@ def predict_file(settings: Settings, name: str, source: Path, output: Path, top_
     """Writes `output`, and returns a line that says what was done."""
     if output.resolve() in (path.resolve() for path in require_files(source)):
         raise FootfallError(f"The output {output} would replace the input.")
-    [(model, pipeline)] = models_of(settings, name)
+    model, pipeline = model_named(settings, name)
     read = _read_queries(model, PipelineState(settings, pipeline), source)
     missing = FootfallError(
         f"{settings.registered_name(name)} has no champion yet: run `footfall run {name}`."

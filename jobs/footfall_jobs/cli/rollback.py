@@ -6,7 +6,7 @@ from footfall.errors import FootfallError
 from footfall.settings import Settings
 
 from ..engine.locks import locked_state
-from ..pipelines.models import models_of
+from ..pipelines.models import model_named, models_of
 from ..tracking.registry import open_registry
 from .options import MODEL, config_option
 
@@ -15,11 +15,10 @@ from .options import MODEL, config_option
 @click.argument("name", metavar="[MODEL]", type=MODEL, required=False)
 @config_option
 def rollback(name: str | None, settings: Settings) -> None:
-    pipelines = [pipeline for _, pipeline in models_of(settings, name)]
-    if len(pipelines) > 1:
-        names = " or ".join(pipeline.name for pipeline in pipelines)
-        raise FootfallError(f"Say which model to roll back: {names}.")
-    [pipeline] = pipelines
+    names = [name] if name else [model.name for model, _ in models_of(settings)]
+    if len(names) > 1:
+        raise FootfallError(f"Say which model to roll back: {' or '.join(names)}.")
+    _, pipeline = model_named(settings, names[0])
     with locked_state(settings, pipeline), open_registry(settings, pipeline.name) as registry:
         withdrawn, restored = registry.roll_back()
     click.echo(

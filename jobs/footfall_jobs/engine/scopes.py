@@ -14,6 +14,7 @@ from footfall.settings import Settings
 from ..lake.datasets import Dataset
 from ..lake.digests import fingerprint
 from .stage import Resource, Stage
+from .staleness import Work, recipe
 from .state import PipelineState
 
 _BYTES_PER_ROW = 32
@@ -27,7 +28,7 @@ class Days:
 
     def inputs(self, stage: Stage, state: PipelineState) -> dict[date, object]:
         return {
-            day: [_essence(each, state, day) for each in stage.reads]
+            day: [_relevant_part(each, state, day) for each in stage.reads]
             for day in self.rows_by_day(state)
         }
 
@@ -39,14 +40,17 @@ class Days:
     def rows(self, state: PipelineState, keys: list[date]) -> int:
         return sum(map(self.rows_by_day(state).__getitem__, keys))
 
+    def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
+        return bool(work.fingerprints)
+
 
 def each_day_of(dataset: Dataset) -> Days:
     return Days(lambda state: {day: each.rows for day, each in state.manifests(dataset).items()})
 
 
-def _essence(read: Dataset | Resource, state: PipelineState, day: date) -> object:
+def _relevant_part(read: Dataset | Resource, state: PipelineState, day: date) -> object:
     if isinstance(read, Resource):
-        return read.essence(state.load(read), day)
+        return read.relevant_part(state.load(read), day)
     manifest = state.manifest(read, day)
     return manifest and (manifest.digest, manifest.counts, manifest.details)
 
@@ -79,9 +83,20 @@ class SourceFiles:
         return fingerprint(source.stamp.reading, source.stamp.file)
 
     def rows(self, state: PipelineState, keys: list[SourceFile]) -> int:
-        """Files that were refused before don't count, or no night would be idle."""
-        paths = (file.path for file in keys if file.name not in state.catalog.refusals)
+        """Files that runs go on without don't count, or no night would be idle."""
+        paths = (
+            file.path for file in keys if not state.catalog.goes_on_without(file.name, file.stamp)
+        )
         return sum(1 + path.stat().st_size // _BYTES_PER_ROW for path in paths if path)
+
+    def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
+        sources = state.catalog.sources
+        if not (state.requested_day and sources):
+            return work.rows > 0
+        # Files keep coming while a night runs, and are the next night's. Changed settings aren't.
+        reading, refusals = recipe(work.stage, state.settings), state.catalog.refusals
+        names = {file.name for file in work.fingerprints} & (sources.keys() - refusals.keys())
+        return any(sources[name].stamp.reading != reading for name in names)
 
 
 def source_name(path: Path, settings: Settings) -> str:

@@ -5,21 +5,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from importlib.util import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from ..lake.datasets import Dataset, IngestedTable
 
 if TYPE_CHECKING:
     from .job import Job
+    from .staleness import Work
     from .state import PipelineState
 
 Value = TypeVar("Value")
 Key = TypeVar("Key")
 
 
-def lazy(name: str) -> Callable[..., Any]:
-    """The function `"package.module:function"`, which is imported only when it is called."""
-    return lambda *arguments: pkgutil.resolve_name(name)(*arguments)
+def lazy(name: str, package: str | None = None) -> Callable[..., Any]:
+    """The function `"module:function"`, which is imported only when it is called."""
+    return lambda *arguments: pkgutil.resolve_name(resolve_name(name, package))(*arguments)
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Resource(Generic[Value]):
     name: str
     """Resources of one name are one value, which is loaded once."""
     load: Callable[["PipelineState"], Value]
-    essence: Callable[[Value, date], object] = lambda value, _day: value
+    relevant_part: Callable[[Value, date], object] = lambda value, _day: value
     """What about it decides a day's result, as something that JSON can hold."""
     reads: tuple[Dataset, ...] = ()
     """The datasets that it is derived from."""
@@ -46,6 +48,9 @@ class Scope(Protocol[Key]):
 
     def rows(self, state: "PipelineState", keys: list[Key]) -> int:
         """About how many rows these units have to read."""
+
+    def holds_up_readers(self, work: "Work", state: "PipelineState") -> bool:
+        """Whether a stage that reads its results has to wait for this work."""
 
 
 @dataclass(frozen=True)

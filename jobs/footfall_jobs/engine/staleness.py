@@ -36,13 +36,7 @@ def stale_work(stage: Stage, state: PipelineState) -> Work:
 
 def require_fresh_inputs(stage: Stage, state: PipelineState) -> None:
     for earlier in state.pipeline.upstream_of(stage):
-        is_ingest = state.pipeline.source in earlier.writes
-        if is_ingest and state.requested_day and state.catalog.sources:
-            # Files keep coming while a night runs. They are the next night's.
-            continue
-        work = stale_work(earlier, state)
-        # A refused file stays stale, but has no rows to wait for.
-        if work.rows if is_ingest else work.fingerprints:
+        if earlier.scope.holds_up_readers(stale_work(earlier, state), state):
             raise FootfallError(
                 f"'{stage.name}' can't run alone, since '{earlier.name}' before it is stale. "
                 "Run that stage first, or leave out --only."

@@ -9,7 +9,7 @@ from footfall.errors import FootfallError
 from footfall.settings import Settings
 
 from ..lake.catalog import Catalog
-from ..lake.datasets import Dataset, Table
+from ..lake.datasets import Dataset, Retention, Table
 from ..lake.store import Lake, Manifest
 from .stage import Pipeline, Resource, Value
 
@@ -68,7 +68,7 @@ class PipelineState:
         # The first stage is ingest, whose tables the catalog itself accounts for.
         for stage in self.pipeline.stages[1:]:
             for table in stage.writes:
-                if isinstance(table, Table) and table.is_public:
+                if isinstance(table, Table) and table.retention is Retention.DATA:
                     for day in emptied:
                         self.lake.drop(table, day)
         catalog.commit(self.lake)

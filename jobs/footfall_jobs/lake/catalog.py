@@ -77,6 +77,7 @@ class Refusal(BaseModel):
     message: str
     newest_day: date | None
     """That had been ingested when the file was first refused."""
+    file_stamp: str = ""
 
 
 class Catalog(BaseModel):
@@ -109,6 +110,13 @@ class Catalog(BaseModel):
     @property
     def path(self) -> str:
         return f"{self.folder}/_catalog.json"
+
+    def goes_on_without(self, name: str, file_stamp: str) -> bool:
+        """A bad file stops its own night. Once later days have come, runs go on without it."""
+        refusal = self.refusals.get(name)
+        if refusal is None or refusal.file_stamp != file_stamp:
+            return False
+        return refusal.newest_day != self.newest_day
 
     def with_sources(self, sources: dict[str, Source]) -> "Catalog":
         return Catalog(table=self.table, sources=sources, refusals=self.refusals)

@@ -33,7 +33,9 @@ def _expire_days(model: ModelSpec, job: Job, keep_days: int) -> None:
     if expired := {day for day in job.catalog.days if day < limits[Retention.DATA]}:
         job.commit(job.catalog.without_days(expired))
         job.notes.append(f"deleted {len(expired):,} days before {limits[Retention.DATA]}")
+    # A backfill's training may still be under way, so it stays as long as its data does.
+    registered = set(job.lake.days(model.training.registered))
     for dataset in job.load(DATASETS):
         for day in job.lake.days(dataset):
-            if day < limits[dataset.retention]:
+            if day < limits[dataset.retention if day in registered else Retention.DATA]:
                 job.lake.drop(dataset, day)

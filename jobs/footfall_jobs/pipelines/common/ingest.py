@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from footfall.clock import SiteClock
-from footfall.errors import FootfallError
+from footfall.errors import FootfallError, TransientError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
 from footfall.reading.files import require_files
@@ -54,13 +54,13 @@ def ingest(model: ModelSpec, job: Job) -> None:
         # From here on, pieces without a catalog mean that it was lost.
         job.commit(job.catalog)
 
-    rows, errors = 0, {}
+    rows, errors = 0, dict[SourceFile, FootfallError]()
     for path, results in _read_files(model, job, list(files)).items():
         name = files[path].name
         try:
             source = _accept(job, path, Stamp(file=files[path].stamp, reading=job.recipe), results)
         except FootfallError as error:
-            errors[name] = str(error)
+            errors[files[path]] = error
             continue
         rows += sum(result.rows for result in results)
         if earlier := sources.get(name):
@@ -73,11 +73,15 @@ def ingest(model: ModelSpec, job: Job) -> None:
 
     catalog, refused_before = job.catalog.with_sources(sources), job.catalog.refusals
     catalog.refusals = {
-        name: Refusal(message=message, newest_day=refused_before.get(name, catalog).newest_day)
-        for name, message in errors.items()
+        file.name: Refusal(
+            message=str(error),
+            newest_day=refused_before.get(file.name, catalog).newest_day,
+            file_stamp=file.stamp,
+        )
+        for file, error in errors.items()
     }
     job.commit(catalog)
-    _stop_for_new_refusals(catalog)
+    _stop_for_new_refusals(catalog, errors)
     if count := len(files) - len(errors):
         job.notes.append(f"read {rows:,} {model.source.input} from {counted(count, 'file')}")
 
@@ -101,17 +105,19 @@ def _read_files(model: ModelSpec, job: Job, paths: list[Path]) -> dict[Path, lis
     return by_file
 
 
-def _stop_for_new_refusals(catalog: Catalog) -> None:
-    """A bad file stops its own night. Once later days have come, runs go on without it."""
-    messages = []
-    for refusal in catalog.refusals.values():
-        if refusal.newest_day == catalog.newest_day:
-            messages.append(refusal.message)
+def _stop_for_new_refusals(catalog: Catalog, errors: dict[SourceFile, FootfallError]) -> None:
+    new = []
+    for file, error in errors.items():
+        if catalog.goes_on_without(file.name, file.stamp):
+            log.warning("Still not read: %s", error)
         else:
-            log.warning("Still not read: %s", refusal.message)
-    if messages:
-        more = [f"… and {len(messages) - 5} more files."] if len(messages) > 5 else []
-        raise FootfallError("\n".join(messages[:5] + more))
+            new.append(error)
+    if new:
+        may_pass = all(isinstance(error, TransientError) for error in new)
+        more = [f"… and {len(new) - 5} more files."] if len(new) > 5 else []
+        raise (TransientError if may_pass else FootfallError)(
+            "\n".join([*map(str, new[:5]), *more])
+        )
 
 
 def _publish_rejected_shops(job: Job) -> None:
@@ -155,7 +161,9 @@ def _ingest_slice(
 
 def _accept(job: Job, path: Path, stamp: Stamp, results: list[_Ingested]) -> Source:
     if file_stamp(path) != stamp.file:
-        raise FootfallError(f"{path}: it changed while it was read. Run again once it is complete.")
+        raise TransientError(
+            f"{path}: it changed while it was read. Run again once it is complete."
+        )
     if error := next((result.error for result in results if result.error), ""):
         raise FootfallError(error)
     rejected = sum((result.rejected for result in results), Counter[str]())

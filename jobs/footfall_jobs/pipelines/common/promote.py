@@ -31,11 +31,12 @@ from .training_record import calibrations, record_training
 
 
 def promote(model: ModelSpec, job: Job) -> None:
-    candidate = job.manifest(model.training.candidate)
-    trained = fingerprint(job.recipe, candidate)
+    training = fingerprint(job.manifest(model.training.candidate))
+    # One training gives several versions if the settings that travel with it change.
+    identity = {"training": training, "fingerprint": fingerprint(training, job.recipe)}
     with open_registry(job.settings, model.name) as registry:
-        known = (each for each in registry.versions() if each.tags.get("fingerprint") == trained)
-        version = next(known, None) or _register(model, job, registry, trained)
+        known = (each for each in registry.versions() if identity.items() <= each.tags.items())
+        version = next(known, None) or _register(model, job, registry, identity)
         is_promoted = _set_aliases(registry, version)
         metrics = registry.metrics(version)
 
@@ -51,7 +52,9 @@ def promote(model: ModelSpec, job: Job) -> None:
     }
 
 
-def _register(model: ModelSpec, job: Job, registry: Registry, trained: str) -> ModelVersion:
+def _register(
+    model: ModelSpec, job: Job, registry: Registry, identity: dict[str, str]
+) -> ModelVersion:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         evaluation = fetch_candidate(job.files(model.training.candidate), folder)
@@ -59,8 +62,7 @@ def _register(model: ModelSpec, job: Job, registry: Registry, trained: str) -> M
         rival = _score_champion(model, job, registry, champion, evaluation) if champion else None
         verdict = decide(evaluation, rival, job.settings.promotion)
         rows = job.load(model.training.window).read()
-        tags = {
-            "fingerprint": trained,
+        tags = identity | {
             "closed_shops": _closed_shops(job),
             "newest_day": str(job.day),
             "trained_until": pc.max(rows[model.training.time_column]).as_py().isoformat(),
@@ -136,7 +138,11 @@ def _set_aliases(registry: Registry, version: ModelVersion) -> bool:
     champion = registry.aliased(CHAMPION)
     # Asked again, since a newer night may have ended between a first try and this one.
     is_outdated = champion is not None and newest_day(champion) > newest_day(version)
-    if version.tags["promoted"] == "true" and not is_outdated and "rolled_back" not in version.tags:
+    is_withdrawn = any(
+        "rolled_back" in each.tags and each.tags.get("training") == version.tags["training"]
+        for each in registry.versions()
+    )
+    if version.tags["promoted"] == "true" and not is_outdated and not is_withdrawn:
         registry.promote(version)
         return True
     registry.set_alias(CHALLENGER, version)

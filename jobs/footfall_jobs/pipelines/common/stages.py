@@ -10,7 +10,7 @@ from ...engine.state import PipelineState
 from .expire import DATASETS, expire
 from .inputs import CLOCK, MLFLOW_STORE, PLAN, REJECTS, reading_settings
 from .model import ModelSpec
-from .window import check_window, news_of
+from .window import check_window, what_is_reported
 
 _STORE_SETTINGS = ("site", "home", "tracking")
 _SITE_RULES = ("input", "cleaning", "visits", "stays", "matching")
@@ -32,7 +32,7 @@ def _ingest(model: ModelSpec) -> Stage:
     return Stage(
         f"{model.stage_prefix}ingest",
         "Read new and changed files",
-        partial(lazy(f"{__package__}.ingest:ingest"), model),
+        partial(lazy(".ingest:ingest", __package__), model),
         SourceFiles(),
         reads=(),
         also_uses=(CLOCK, PLAN, *filter(None, [model.row_check])),
@@ -45,7 +45,9 @@ def _ingest(model: ModelSpec) -> Stage:
 
 def _window(model: ModelSpec) -> Stage:
     training = model.training
-    news = replace(training.window, essence=news_of, reads=(training.table, training.accepted))
+    news = replace(
+        training.window, relevant_part=what_is_reported, reads=(training.table, training.accepted)
+    )
     return Stage(
         f"{model.stage_prefix}window",
         "Check each day, choose those to train on",
@@ -64,7 +66,7 @@ def _promote(model: ModelSpec) -> Stage:
     return Stage(
         f"{model.stage_prefix}promote",
         "Register the model, decide on the champion",
-        partial(lazy(f"{__package__}.promote:promote"), model),
+        partial(lazy(".promote:promote", __package__), model),
         training.scope,
         reads=(training.candidate, training.window, PLAN, MLFLOW_STORE),
         also_uses=(model.source, *model.daily_tables),

@@ -97,7 +97,7 @@ class TrainingData:
     @property
     def checked(self) -> Blob:
         """The nights whose window was checked."""
-        return self.blob("window")
+        return self.blob("window", Retention.DATA)
 
     @property
     def candidate(self) -> Blob:

@@ -7,7 +7,7 @@ from .model import ModelSpec
 from .training_window import TrainingWindow
 
 
-def news_of(window: TrainingWindow, as_of: date) -> object:
+def what_is_reported(window: TrainingWindow, as_of: date) -> object:
     return window.digests, window.gaps, as_of in window.published
 
 

@@ -1,7 +1,5 @@
 """The locate model and its stages."""
 
-from typing import Any
-
 from footfall.reading import kinds
 
 from ...engine.scopes import each_day_of
@@ -11,17 +9,12 @@ from ..common.model import ModelSpec
 from . import datasets as data
 from .user_key import find_user_key
 
-
-def _in(name: str) -> Any:
-    return lazy(f"{__package__}.{name}")
-
-
 _FEATURE_SECTIONS = ("split", "stable_aps", "top_layer", "history", "candidates")
 
 PUBLISH_PAYMENTS = Stage(
     "payments",
     "Publish each day's payments",
-    _in("payments:publish_payments"),
+    lazy(".payments:publish_payments", __package__),
     each_day_of(data.INGESTED_PAYMENTS),
     reads=(data.INGESTED_PAYMENTS, CLOCK),
     writes=(data.PAYMENTS,),
@@ -31,7 +24,7 @@ TRAINING_STAGES = (
     Stage(
         "locate-features",
         "Find candidates and features",
-        _in("features:build_features"),
+        lazy(".features:build_features", __package__),
         data.TRAINING.scope,
         reads=(data.TRAINING.window, CLOCK, PLAN, data.USER_KEY, RELEASE),
         writes=(data.FEATURES,),
@@ -41,7 +34,7 @@ TRAINING_STAGES = (
     Stage(
         "locate-train",
         "Train, evaluate and refit",
-        _in("train:train"),
+        lazy(".train:train", __package__),
         data.TRAINING.scope,
         reads=(data.FEATURES, CLOCK, PLAN),
         writes=(data.TRAINING.candidate,),
@@ -62,9 +55,9 @@ LOCATE = ModelSpec(
     query_kinds=(kinds.SCANS,),
     query_key="row_id",
     answer_options=lambda settings: {"user_key": find_user_key(settings)},
-    try_sample=_in("trial:try_payments"),
+    try_sample=lazy(".trial:try_payments", __package__),
     experiments={
-        name: _in(f"experiments:{name}")
+        name: lazy(f".experiments:{name}", __package__)
         for name in ("features", "candidates", "normalisation", "timing")
     },
 )

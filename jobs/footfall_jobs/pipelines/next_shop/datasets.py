@@ -28,7 +28,7 @@ GROUPS = TRAINING.blob("groups")
 
 FINDER = Resource(
     "visit finder",
-    lazy(f"{__package__}.survey:load_finder"),
+    lazy(".survey:load_finder", __package__),
     lambda finder, day: digest_table(finder.shops_on(day)),
 )
-SURVEYOR = Resource("surveyor", lazy(f"{__package__}.survey:load_surveyor"))
+SURVEYOR = Resource("surveyor", lazy(".survey:load_surveyor", __package__))

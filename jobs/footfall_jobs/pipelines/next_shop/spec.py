@@ -1,7 +1,6 @@
 """The next-shop model and its stages, from points or from a site's own visits."""
 
 from dataclasses import replace
-from typing import Any
 
 from footfall.reading import kinds
 
@@ -12,31 +11,38 @@ from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN, RELEASE
 from ..common.model import ModelSpec
 from . import datasets as data
 
-
-def _in(name: str) -> Any:
-    return lazy(f"{__package__}.{name}")
-
-
 _OPENING_HOURS = ("hours.opens", "hours.closes")
-_COORDINATES = replace(PLAN, essence=lambda plan, _: (plan.projection, plan.transforms))
+_COORDINATES = replace(PLAN, relevant_part=lambda plan, _: (plan.projection, plan.transforms))
 _FLOORS = replace(
-    PLAN, essence=lambda plan, _: digest_table(plan.shops.select(["shop_id", "floor"]).drop_null())
+    PLAN,
+    relevant_part=lambda plan, _: digest_table(plan.shops.select(["shop_id", "floor"]).drop_null()),
+)
+_METHOD_SETTINGS = Resource(
+    "the method's settings",
+    lambda state: state.settings,
+    lambda site, _: site.stays if site.visits.method == "stays" else site.matching.max_distance_m,
 )
 
 DETECT_STAYS = Stage(
     "stays",
     "Clean points, detect stays",
-    _in("stays:find_stays"),
+    lazy(".stays:find_stays", __package__),
     each_day_of(data.INGESTED_POINTS),
-    reads=(data.INGESTED_POINTS, CLOCK, _COORDINATES, data.FINDER, EXCLUDED_USER_IDS),
+    reads=(
+        data.INGESTED_POINTS,
+        CLOCK,
+        _COORDINATES,
+        data.FINDER,
+        EXCLUDED_USER_IDS,
+        _METHOD_SETTINGS,
+    ),
     also_uses=(data.SURVEYOR,),
+    also_sees=("stays",),
     writes=(data.STAYS,),
     settings=(
         *_OPENING_HOURS,
         "cleaning",
         "visits",
-        "stays",
-        "matching.max_distance_m",
         "quality.check_alignment",
     ),
     spark_from_rows=5_000_000,
@@ -44,7 +50,7 @@ DETECT_STAYS = Stage(
 MATCH_STAYS = Stage(
     "visits",
     "Match stays to shops",
-    _in("visits:match_stays"),
+    lazy(".visits:match_stays", __package__),
     each_day_of(data.STAYS),
     reads=(data.STAYS, data.FINDER),
     writes=(data.VISITS,),
@@ -54,7 +60,7 @@ MATCH_STAYS = Stage(
 TAKE_VISITS = Stage(
     "visits",
     "Publish each day's visits",
-    _in("visits:take_visits"),
+    lazy(".visits:take_visits", __package__),
     each_day_of(data.INGESTED_VISITS),
     reads=(data.INGESTED_VISITS, CLOCK, _FLOORS, EXCLUDED_USER_IDS),
     writes=(data.VISITS,),
@@ -63,7 +69,7 @@ TAKE_VISITS = Stage(
 COUNT_TRAFFIC = Stage(
     "traffic",
     "Count visitors",
-    _in("traffic:count_traffic"),
+    lazy(".traffic:count_traffic", __package__),
     each_day_of(data.VISITS),
     reads=(data.VISITS, CLOCK),
     writes=(data.SHOP_TRAFFIC, data.SHOP_FLOWS),
@@ -73,7 +79,7 @@ TRAINING_STAGES = (
     Stage(
         "sequences",
         "Split trips, embed shops",
-        _in("sequences:split_and_embed"),
+        lazy(".sequences:split_and_embed", __package__),
         data.TRAINING.scope,
         reads=(data.TRAINING.window, RELEASE),
         writes=(data.SEQUENCES, data.SHOP_VECTORS),
@@ -82,7 +88,7 @@ TRAINING_STAGES = (
     Stage(
         "similarity",
         "Compare trips",
-        _in("similarity:compare_trips"),
+        lazy(".similarity:compare_trips", __package__),
         data.TRAINING.scope,
         reads=(data.SEQUENCES, data.SHOP_VECTORS),
         writes=(data.SIMILARITY,),
@@ -92,7 +98,7 @@ TRAINING_STAGES = (
     Stage(
         "groups",
         "Group trips",
-        _in("groups:group_trips"),
+        lazy(".groups:group_trips", __package__),
         data.TRAINING.scope,
         reads=(data.SIMILARITY,),
         writes=(data.GROUPS,),
@@ -101,7 +107,7 @@ TRAINING_STAGES = (
     Stage(
         "train",
         "Train, evaluate and refit",
-        _in("train:train"),
+        lazy(".train:train", __package__),
         data.TRAINING.scope,
         reads=(data.SEQUENCES, data.GROUPS, CLOCK, PLAN),
         writes=(data.TRAINING.candidate,),
@@ -129,9 +135,10 @@ NEXT_SHOP_FROM_VISITS = ModelSpec(
     carries_plan=True,
     query_kinds=(kinds.VISITS,),
     query_key="trip_id",
-    try_sample=_in("trial:try_visits"),
+    try_sample=lazy(".trial:try_visits", __package__),
     experiments={
-        name: _in(f"experiments:{name}") for name in ("window", "alpha", "hmm", "routing")
+        name: lazy(f".experiments:{name}", __package__)
+        for name in ("window", "alpha", "hmm", "routing")
     },
 )
 NEXT_SHOP_FROM_POINTS = replace(
@@ -140,5 +147,5 @@ NEXT_SHOP_FROM_POINTS = replace(
     row_check=Resource("on the plan", lambda state: state.load(data.SURVEYOR).require_on_plan),
     daily_stages=(DETECT_STAYS, MATCH_STAYS, COUNT_TRAFFIC),
     query_kinds=(kinds.QUERY_POINTS, kinds.VISITS),
-    try_sample=_in("trial:try_points"),
+    try_sample=lazy(".trial:try_points", __package__),
 )
