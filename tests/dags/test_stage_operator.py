@@ -92,4 +92,5 @@ def test_a_task_that_is_killed_outright_ends_its_driver_and_jvm_and_frees_the_lo
         wait_until(lambda: spark_log.exists() and "starting on" in spark_log.read_text())
         assert len(processes_naming(site.path)) == 2
     wait_until(lambda: not processes_naming(site.path), 10)
-    FileLock(lock).acquire(blocking=False)
+    # A dying process loses its command line a moment before its files are closed.
+    FileLock(lock).acquire(timeout=5)
