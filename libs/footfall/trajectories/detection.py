@@ -20,7 +20,7 @@ from .histograms import track_histograms
 from .settings import CleaningSettings, StaySettings
 from .tracks import Fixes, Stays, Tracks, group_into_tracks
 
-RULES = ("invalid", "excluded", "closed_hours", *TRACK_RULES)
+RULES = ("invalid", "excluded", "closed_hours", "long_track", *TRACK_RULES)
 """The cleaning rules, in the order in which they apply."""
 
 STAY_ORDER = [(name, "ascending") for name in ("user_id", "trip_id", "arrived_at")]
@@ -54,6 +54,11 @@ def detect_stays(
     staff and fixed devices, since every trip that is asked about needs an answer.
     """
     tracks, trips, dropped = _raw_tracks(points, clock, cleaning, excluded_user_ids)
+    if for_prediction and dropped["long_track"]:
+        raise FootfallError(
+            f"A trip has more points than the limit of {cleaning.max_points:,}. "
+            "Check that user_id names one device, or raise cleaning.max_points."
+        )
     histograms = {} if for_prediction else track_histograms(tracks)
     min_points = 1 if for_prediction else cleaning.min_points or detector.min_points
     tracks, dropped_from_tracks = clean_tracks(tracks, cleaning, min_points, for_prediction)
@@ -82,7 +87,7 @@ def _raw_tracks(
     cleaning: CleaningSettings,
     excluded_user_ids: Collection[str],
 ) -> tuple[Tracks, "_Trips", dict[str, int]]:
-    """The tracks, whose each is, and the count that each rule about single points dropped."""
+    """The tracks, whose each is, and the count that each rule dropped before grouping."""
     row_count = len(points)
     if any(points[name].null_count for name in POINTS.names):
         for name in POINTS.names:
@@ -102,13 +107,13 @@ def _raw_tracks(
         is_kept &= ~is_excluded.to_numpy(zero_copy_only=False)[user_of_row]
     left.append(np.count_nonzero(is_kept))
     is_kept &= clock.is_open(fixes.time_us)
+    left.append(np.count_nonzero(is_kept))
+    trips = _Trips.of(points, fixes.time_us, user_of_row, user_ids, clock)
+    if row_count > cleaning.max_points:
+        is_kept &= (np.bincount(trips.of_row, is_kept) <= cleaning.max_points)[trips.of_row]
     rows = np.flatnonzero(is_kept)
     dropped = dict(zip(RULES, (-np.diff([*left, len(rows)])).tolist(), strict=False))
-
-    trips = _Trips.of(points, fixes.time_us, user_of_row, user_ids, clock)
-    tracks = group_into_tracks(fixes, rows, trips.of_row, len(trips.user_ids))
-    _refuse_endless_tracks(tracks, cleaning)
-    return tracks, trips, dropped
+    return group_into_tracks(fixes, rows, trips.of_row, len(trips.user_ids)), trips, dropped
 
 
 @dataclass(frozen=True)
@@ -163,16 +168,6 @@ def _encode(ids: Column) -> tuple[NDArray[np.int32], pa.Array]:
     encoded = pc.dictionary_encode(ids).combine_chunks()
     numbers = encoded.indices.cast(pa.int32()).to_numpy()
     return numbers, encoded.dictionary.cast(pa.string())
-
-
-def _refuse_endless_tracks(tracks: Tracks, cleaning: CleaningSettings) -> None:
-    longest = np.diff(tracks.offsets).max(initial=0)
-    if longest > cleaning.max_points:
-        raise FootfallError(
-            f"One track has {longest:,} points, above the limit of {cleaning.max_points:,}. "
-            "Check that user_id names one device, exclude that device, "
-            "or raise cleaning.max_points."
-        )
 
 
 def _find_stays(tracks: Tracks, detector: Decoder | StaySettings) -> Stays:

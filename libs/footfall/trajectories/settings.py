@@ -12,7 +12,7 @@ class CleaningSettings(Section):
     """A track with fewer distinct times than this is dropped, though not at prediction. Unset, it
     is 3 to 10 by the measured interval, or 50 for the `"stays"` method."""
     max_points: int = Field(10_000_000, ge=1)
-    """A track with more points than this stops the run: over 100 a second, all day."""
+    """A track with more points than this is dropped: over 100 a second, all day."""
     max_speed_m_per_s: float = Field(3.0, gt=0)
     """A step is a jump when it is longer than this speed allows, plus `jump_margin_m`."""
     jump_margin_m: float = Field(15.0, ge=0)

@@ -104,12 +104,14 @@ def test_rows_without_a_value_are_counted():
     assert spans(detect(table).stays) == [(0, 600)]
 
 
-def test_a_track_past_the_limit_is_refused_without_naming_the_visitor():
-    table = stand(0, 600, user="s3cret")
-    with pytest.raises(FootfallError, match=r"121 points.*cleaning\.max_points") as refusal:
-        detect(table, cleaning={"max_points": 120})
-    assert "s3cret" not in str(refusal.value)
+def test_a_track_past_the_limit_is_dropped_and_spares_the_others():
+    table = join(stand(0, 600, user="s3cret"), stand(0, 595))
+    assert dropped(table, cleaning={"max_points": 120}) == {"long_track": 121}
+    assert spans(detect(table, cleaning={"max_points": 120}).stays) == [(0, 595)]
     assert dropped(table, cleaning={"max_points": 121}) == {}
+    with pytest.raises(FootfallError, match=r"limit of 120.*cleaning\.max_points") as refusal:
+        detect(table, cleaning={"max_points": 120}, for_prediction=True)
+    assert "s3cret" not in str(refusal.value)
 
 
 def test_histograms():

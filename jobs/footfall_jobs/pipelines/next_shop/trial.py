@@ -28,6 +28,7 @@ _MOST_DAYS = 14
 _CLEANING_SETTINGS = {
     "dropped_excluded": "input.excluded_users",
     "dropped_closed_hours": "timezone and [hours]",
+    "dropped_long_track": "cleaning.max_points, and that user_id names one phone",
     "dropped_short_track": "cleaning.min_points, and that user_id names one phone",
     "dropped_zero_interval": "that the times have their seconds",
     "dropped_jump": "cleaning.max_speed_m_per_s, and the unit of x and y",
