@@ -1,11 +1,11 @@
 """Which business day a night is for, and when its data is due."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from footfall.hours import DAY_S, seconds_of
 from footfall.settings import Settings
+from footfall.storage import entry_at
 
 _DEFAULT_DELAY_S = 2 * 3600
 
@@ -34,13 +34,13 @@ def last_ended_day(settings: Settings, moment: datetime) -> date:
     return today if day_ends_at(settings, today) <= moment else today - timedelta(days=1)
 
 
-def marker_path(settings: Settings, table: str, day: date) -> Path | None:
+def marker_path(settings: Settings, table: str, day: date) -> str | None:
     if (pattern := settings.schedule.marker) is None:
         return None
-    return Path(pattern.replace("{table}", table).replace("{date}", str(day)))
+    return pattern.replace("{table}", table).replace("{date}", str(day))
 
 
 def is_data_due(settings: Settings, table: str, day: date, now: datetime) -> bool:
     if marker := marker_path(settings, table, day):
-        return marker.exists()
+        return entry_at(marker) is not None
     return now >= day_ends_at(settings, day) + timedelta(minutes=settings.schedule.grace_minutes)

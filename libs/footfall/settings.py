@@ -15,6 +15,7 @@ from .locate.settings import LocateSettings
 from .next_shop.settings import NextShopSettings
 from .reading.settings import InputSettings
 from .section import Section, suggest
+from .storage import is_on_s3
 from .trajectories.settings import CleaningSettings, MatchingSettings, StaySettings, VisitSettings
 
 
@@ -156,7 +157,7 @@ def _anchored(settings: Settings, folder: Path) -> Settings:
             "input": settings.input.model_copy(update=inputs),
             "schedule": settings.schedule.model_copy(
                 update={
-                    "marker": marker and str(anchor(marker)),
+                    "marker": marker if not marker or is_on_s3(marker) else str(anchor(marker)),
                     "python": python and anchor(python),
                 }
             ),

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.errors import FootfallError
-from footfall.reading.files import require_files
+from footfall.reading.listing import require_files
 from footfall.reading.plan import Plan
 from footfall.report.setup import render_setup
 from footfall.settings import Settings

@@ -12,7 +12,7 @@ import click
 from footfall.errors import FootfallError
 from footfall.reading import kinds
 from footfall.reading.batches import Slice
-from footfall.reading.files import list_files
+from footfall.reading.listing import list_files, list_sources
 from footfall.reading.reader import raw_batches
 from footfall.reading.settings import ReadingSettings
 from footfall.settings import load_settings
@@ -53,6 +53,7 @@ def init(folder: Path, timezone: str) -> None:
     path = folder / "footfall.toml"
     if path.exists():
         raise FootfallError(f"{path} exists already, and is left as it is.")
+    folder = folder.absolute()
     found = _sort_by_table(folder)
     if not found.keys() - {"shops"}:
         raise FootfallError(
@@ -74,7 +75,7 @@ def init(folder: Path, timezone: str) -> None:
 
     lines = [f"Wrote {path}."]
     for table, pattern in patterns.items():
-        used = list_files(folder / pattern)
+        used = _paths(folder / pattern)
         lines.append(f"  {table}: {pattern} ({len(used):,} of {len(found[table]):,} such files)")
     try:
         load_settings(path)
@@ -87,7 +88,7 @@ def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = defaultdict(list)
     shop_lists = {}
     for file in list_files(folder):
-        if file.relative_to(folder).parts[0] == "var":
+        if (path := Path(file.path)).relative_to(folder).parts[0] == "var":
             continue
         for kind in _KINDS:
             try:
@@ -97,9 +98,9 @@ def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
             if kind is kinds.SHOPS:
                 # Any table with a shop_id fits, so take the one that looks most like a plan.
                 columns = batch.columns.column_names
-                shop_lists[file] = ("geometry" in columns, len(columns), -batch.columns.num_rows)
+                shop_lists[path] = ("geometry" in columns, len(columns), -batch.columns.num_rows)
             else:
-                found[kind.table].append(file)
+                found[kind.table].append(path)
             break
     if shop_lists:
         found["shops"] = [max(shop_lists, key=shop_lists.__getitem__)]
@@ -113,8 +114,13 @@ def _pattern(table: str, files: list[Path], folder: Path) -> str:
     choices = [parent] if parent != folder and (len(files) > 1 or table != "shops") else []
     if len(files) > 1:
         choices += [parent / f"{glob.escape(prefix)}*", parent / "**" / f"{glob.escape(prefix)}*"]
-    fitting = (choice for choice in choices if list_files(choice) == files)
+    fitting = (choice for choice in choices if _paths(choice) == set(files))
     return next(fitting, files[0]).relative_to(folder).as_posix()
+
+
+def _paths(pattern: Path) -> set[Path]:
+    sources = (source for source in list_sources(pattern) if not source.why_unread)
+    return {Path(file.path) for source in sources for file in source.files}
 
 
 def _toml(text: str) -> str:

@@ -8,12 +8,15 @@ from typing import Any
 import click
 
 from footfall.settings import load_settings
+from footfall.storage import to_location
 
 from ..pipelines.models import MODEL_NAMES
 
 MODEL = click.Choice(MODEL_NAMES)
 DAY = click.DateTime(["%Y-%m-%d"])
 PATH = click.Path(path_type=Path)
+LOCATION = to_location
+"""A path, or an address on S3."""
 
 
 def to_date(

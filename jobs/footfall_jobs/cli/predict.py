@@ -11,11 +11,13 @@ import pyarrow.parquet as pq
 
 from footfall.errors import FootfallError
 from footfall.reading.conform import Rows, describe_rejects
-from footfall.reading.files import PARQUET_SUFFIXES, require_files
+from footfall.reading.files import PARQUET_SUFFIXES
 from footfall.reading.header import MissingColumnsError
+from footfall.reading.listing import list_sources
 from footfall.reading.plan_fit import check_fit
 from footfall.reading.reader import naming, read_table
 from footfall.settings import Settings
+from footfall.storage import Location
 
 from ..engine.state import PipelineState
 from ..pipelines.common.inputs import CLOCK, PLAN
@@ -23,7 +25,7 @@ from ..pipelines.common.model import ModelSpec
 from ..pipelines.models import model_named
 from ..tracking.registry import CHAMPION, open_registry
 from ..tracking.store import has_store
-from .options import MODEL, PATH, config_option
+from .options import LOCATION, MODEL, PATH, config_option
 
 log = logging.getLogger(__name__)
 # What a spreadsheet would run. Ids such as `-7` or `+Zm9v` are left as they are.
@@ -36,7 +38,7 @@ _FORMULA = r"^([=@\t\r]|[+-].*[(!|])"
 @click.option(
     "--input",
     "source",
-    type=PATH,
+    type=LOCATION,
     metavar="FILE",
     required=True,
     help="Visits or points for next-shop; scans for locate.",
@@ -52,13 +54,14 @@ _FORMULA = r"^([=@\t\r]|[+-].*[(!|])"
     show_default=True,
     help="Shops in each answer.",
 )
-def predict(name: str, settings: Settings, source: Path, output: Path, top_k: int) -> None:
+def predict(name: str, settings: Settings, source: Location, output: Path, top_k: int) -> None:
     click.echo(predict_file(settings, name, source, output, top_k))
 
 
-def predict_file(settings: Settings, name: str, source: Path, output: Path, top_k: int) -> str:
+def predict_file(settings: Settings, name: str, source: Location, output: Path, top_k: int) -> str:
     """Writes `output`, and returns a line that says what was done."""
-    if output.resolve() in (path.resolve() for path in require_files(source)):
+    inputs = (Path(file.path).resolve() for each in list_sources(source) for file in each.files)
+    if output.resolve() in inputs:
         raise FootfallError(f"The output {output} would replace the input.")
     model, pipeline = model_named(settings, name)
     read = _read_queries(model, PipelineState(settings, pipeline), source)
@@ -115,7 +118,7 @@ def write_table(table: pa.Table, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _read_queries(model: ModelSpec, state: PipelineState, source: Path) -> Rows:
+def _read_queries(model: ModelSpec, state: PipelineState, source: Location) -> Rows:
     """As the first kind whose columns the file has."""
     failures = {}
     for kind in model.query_kinds:

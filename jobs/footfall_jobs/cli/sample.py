@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +10,7 @@ from footfall.buckets import BUCKET_COUNT, buckets_of
 from footfall.errors import FootfallError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
+from footfall.reading.files import InputFile
 from footfall.reading.kinds import SOURCES
 from footfall.reading.reader import naming, read_slice
 
@@ -22,29 +22,29 @@ _MOST_ROWS_READ, _MOST_ROWS_KEPT = 12_000_000, 1_000_000
 _ENOUGH_ROWS, _MOST_FILES = 200_000, 500
 
 
-def read_sample(state: PipelineState, files: list[Path]) -> pa.Table:
+def read_sample(state: PipelineState, files: list[InputFile]) -> pa.Table:
     """The first and last file, which are described, and others while the sample is small."""
     parts = []
-    for path in dict.fromkeys([files[0], files[-1]]):
-        rows, rejected = _read_file(state, path)
+    for file in [files[0], *files[1:][-1:]]:
+        rows, rejected = _read_file(state, file)
         parts.append(rows)
-        _describe(state, path, rows, rejected)
+        _describe(state, file, rows, rejected)
     row_count = sum(map(len, parts))
-    for path in reversed(files[1:-1][-_MOST_FILES:]):
+    for file in reversed(files[1:-1][-_MOST_FILES:]):
         if row_count >= _ENOUGH_ROWS:
             break
-        parts.append(_read_file(state, path)[0])
+        parts.append(_read_file(state, file)[0])
         row_count += len(parts[-1])
     if len(parts) > 2:
         console.print(f"  and {counted(len(parts) - 2, 'more file')}")
     return pa.concat_tables(parts)
 
 
-def _read_file(state: PipelineState, path: Path) -> tuple[pa.Table, Counter[str]]:
+def _read_file(state: PipelineState, file: InputFile) -> tuple[pa.Table, Counter[str]]:
     kind, reading = SOURCES[state.pipeline.source.input], state.settings.input.reading
     parts: list[pa.Table] = []
     row_count, bucket_count, rejected = 0, BUCKET_COUNT, Counter[str]()
-    for read in read_slice(Slice(path), kind, reading, state.load(CLOCK)):
+    for read in read_slice(Slice(file), kind, reading, state.load(CLOCK)):
         row_count, rejected = row_count + len(read.rows), rejected + read.reject_counts
         parts += _in_first_buckets([read.rows], bucket_count)
         while bucket_count > 1 and sum(map(len, parts)) > _MOST_ROWS_KEPT:
@@ -56,8 +56,8 @@ def _read_file(state: PipelineState, path: Path) -> tuple[pa.Table, Counter[str]
         if row_count + rejected.total() >= _MOST_ROWS_READ or rejected.total() > _ENOUGH_ROWS:
             break
     if not parts:
-        raise FootfallError(f"{path}: it has no rows.")
-    with naming(path):
+        raise FootfallError(f"{file.path}: it has no rows.")
+    with naming(file.path):
         check_reject_share(row_count, rejected, reading)
     return pa.concat_tables(parts), rejected
 
@@ -70,10 +70,12 @@ def _in_first_buckets(parts: list[pa.Table], count: int) -> Iterator[pa.Table]:
         )
 
 
-def _describe(state: PipelineState, path: Path, rows: pa.Table, rejected: Counter[str]) -> None:
+def _describe(
+    state: PipelineState, file: InputFile, rows: pa.Table, rejected: Counter[str]
+) -> None:
     times = rows[SOURCES[state.pipeline.source.input].time_column]
     local = times.cast(pa.timestamp("us", state.settings.timezone))
     first, last = (str(end)[:16] for end in pc.min_max(local).as_py().values())
-    console.print(f"  {path.name}: {rows.num_rows:,} rows sampled, {first} to {last} local time")
+    console.print(f"  {file.name}: {rows.num_rows:,} rows sampled, {first} to {last} local time")
     if rejected:
         console.print(f"    set aside: {describe_rejects(rejected)}")

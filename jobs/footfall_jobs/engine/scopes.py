@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from footfall.errors import FootfallError
-from footfall.reading.files import list_files, require_files
+from footfall.reading.listing import list_files, require_files
 from footfall.settings import Settings
 
 from ..lake.datasets import Dataset
@@ -71,7 +71,8 @@ class SourceFiles:
         pattern = getattr(settings.input, catalog.table)
         # Once something is ingested, the files may be archived.
         paths = list_files(pattern) if catalog.sources else require_files(pattern)
-        files = [SourceFile(source_name(path, settings), path, file_stamp(path)) for path in paths]
+        paths = [Path(file.path) for file in paths]  # type: ignore
+        files = [SourceFile(source_name(path, settings), path, file_stamp(path)) for path in paths]  # type: ignore
         gone = catalog.refusals.keys() - {file.name for file in files}
         files += [SourceFile(name, None, "") for name in gone]
         return {file: file.stamp for file in files}

@@ -4,11 +4,12 @@ import os
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 from pyarrow import fs
+
+from footfall.storage import file_system, is_on_s3
 
 
 class Files:
@@ -16,24 +17,14 @@ class Files:
 
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        self._is_local = not uri.startswith("s3://")
-        self._root = uri.removeprefix("s3://")
+        self._system, self._root = file_system(uri)
 
     def __reduce__(self) -> tuple[type, tuple[str]]:
         return Files, (self.uri,)
 
-    @cached_property
-    def _system(self) -> fs.FileSystem:
-        if self._is_local:
-            return fs.LocalFileSystem()
-        return fs.S3FileSystem(
-            endpoint_override=os.environ.get("AWS_ENDPOINT_URL"),
-            region=os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION"),
-        )
-
     def write(self, path: str, content: bytes | pa.Buffer, durable: bool = False) -> None:
         """What can't be made again is `durable`: on the disk before it appears."""
-        if not self._is_local:
+        if is_on_s3(self.uri):
             with self._system.open_output_stream(f"{self._root}/{path}", None) as upload:
                 upload.write(content)
             return

@@ -1,17 +1,18 @@
-"""Delimited text, plain or gzipped, in batches of bounded size."""
+"""Delimited text, plain or compressed, in batches of bounded size."""
 
 import csv
-import gzip
+import io
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
 from ..errors import FootfallError
-from .batches import RawBatch, Slice
+from ..storage import open_file
+from .batches import RawBatch, Slice, open_stream
+from .files import InputFile
 from .header import MAX_TITLE_ROWS, Header, find_header, fit_of, is_headerless
 from .kinds import Kind
 from .settings import ReadingSettings
@@ -30,24 +31,24 @@ class _Layout:
     header: Header
 
 
-def slice_csv(path: Path, kind: Kind, settings: ReadingSettings) -> list[Slice]:
+def slice_csv(file: InputFile, kind: Kind, settings: ReadingSettings) -> list[Slice]:
+    size = file.entry.size
     # Only in points is every line break sure to end a row.
-    if kind.table != "points" or _is_gzipped(path) or not _has_plain_line_breaks(settings.encoding):
-        return [Slice(path)]
-    size = path.stat().st_size
+    is_divisible = kind.table == "points" and _has_plain_line_breaks(settings.encoding)
+    if size <= SLICE_BYTES or file.compression or not is_divisible:
+        return [Slice(file)]
     starts = [0]
-    with path.open("rb") as file:
+    with open_file(file.path) as stream:
         for offset in range(SLICE_BYTES, size - MAX_LINE_BYTES, SLICE_BYTES):
-            file.seek(offset)
-            if file.readline(MAX_LINE_BYTES).endswith(b"\n"):
-                starts.append(file.tell())
-    return [Slice(path, start, stop) for start, stop in itertools.pairwise([*starts, size])]
+            if line_bytes := stream.read_at(MAX_LINE_BYTES, offset).find(b"\n") + 1:
+                starts.append(offset + line_bytes)
+    return [Slice(file, start, stop) for start, stop in itertools.pairwise([*starts, size])]
 
 
 def read_csv(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
     try:
-        if layout := _find_layout(part.path, kind, settings):
-            _refuse_cut_last_line(part.path, layout, kind, settings.encoding)
+        if layout := _find_layout(part.file, kind, settings):
+            _refuse_cut_last_line(part.file, layout, kind, settings.encoding)
             yield from _read_rows(part, layout, settings.encoding, kind.table != "points")
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
         # Arrow's own message may quote a row, and so a visitor's id.
@@ -58,10 +59,10 @@ def read_csv(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[Raw
         ) from None
 
 
-def _find_layout(path: Path, kind: Kind, settings: ReadingSettings) -> _Layout | None:
+def _find_layout(file: InputFile, kind: Kind, settings: ReadingSettings) -> _Layout | None:
     """The delimiter and the line that show the most of our columns; None if there are no rows."""
-    with (gzip.open if _is_gzipped(path) else open)(path, "rt", encoding=settings.encoding) as file:
-        lines = [file.readline(MAX_LINE_BYTES) for _ in range(MAX_TITLE_ROWS + 1)]
+    with io.TextIOWrapper(open_stream(file), settings.encoding) as text:
+        lines = [text.readline(MAX_LINE_BYTES) for _ in range(MAX_TITLE_ROWS + 1)]
     lines[0] = lines[0].removeprefix("\ufeff")
     if not lines[0]:
         raise FootfallError("the file is empty, like an upload that hasn't begun. Remove it")
@@ -87,12 +88,12 @@ def _find_layout(path: Path, kind: Kind, settings: ReadingSettings) -> _Layout |
     return layout if any(lines[layout.lines_above_data :]) else None
 
 
-def _refuse_cut_last_line(path: Path, layout: _Layout, kind: Kind, encoding: str) -> None:
-    if _is_gzipped(path) or not _has_plain_line_breaks(encoding):
+def _refuse_cut_last_line(file: InputFile, layout: _Layout, kind: Kind, encoding: str) -> None:
+    if file.compression or not _has_plain_line_breaks(encoding):
         return
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - MAX_LINE_BYTES))
-        last_line = file.read().rpartition(b"\n")[2].rpartition(b"\r")[2]
+    with open_file(file.path) as stream:
+        stream.seek(max(0, stream.size() - MAX_LINE_BYTES))
+        last_line = stream.read().rpartition(b"\n")[2].rpartition(b"\r")[2]
     fields = next(
         csv.reader([last_line.decode(encoding, "replace")], delimiter=layout.delimiter), []
     )
@@ -129,9 +130,9 @@ def _read_rows(
 
     wanted = [str(position) for position in layout.header.positions.values()]
     reader = arrow_csv.open_csv(
-        pa.input_stream(part.path, "gzip" if _is_gzipped(part.path) else None)
+        open_stream(part.file)
         if part.stop is None
-        else pa.OSFile(str(part.path)).get_stream(part.start, part.stop - part.start),
+        else open_file(part.file.path).get_stream(part.start, part.stop - part.start),
         arrow_csv.ReadOptions(
             use_threads=False,
             block_size=MAX_LINE_BYTES,
@@ -154,16 +155,14 @@ def _read_rows(
         blocks = list(itertools.islice(reader, _BATCH_BYTES // MAX_LINE_BYTES))
         is_finished = len(blocks) < _BATCH_BYTES // MAX_LINE_BYTES
         table = pa.Table.from_batches(blocks, reader.schema).select(wanted)
-        lines = [malformed.pop(0) for _ in range(len(malformed))]
+        # The reader's own thread may be adding more.
+        lines = malformed[:]
+        del malformed[: len(lines)]
         yield RawBatch(table.rename_columns(list(layout.header.positions)), lines, layout.delimiter)
 
 
 def _has_plain_line_breaks(encoding: str) -> bool:
     return "\n".encode(encoding) == b"\n"
-
-
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
 
 
 def _wrong_encoding(settings: ReadingSettings) -> FootfallError:

@@ -1,45 +1,84 @@
-"""Which files an input setting means."""
+"""A file of a site's, and what its name says about it."""
 
-import glob
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
-from ..errors import FootfallError
+from ..storage import Entry
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
-MAP_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip")
+MAP_SUFFIXES = (".geojson", ".gpkg", ".shp")
 SHEET_SUFFIXES = (".xlsx",)
-_CSV_SUFFIXES = (".csv", ".tsv", ".txt", ".gz")
-_TABLE_SUFFIXES = (*_CSV_SUFFIXES, *PARQUET_SUFFIXES, *SHEET_SUFFIXES, ".geojson", ".gpkg", ".shp")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_CSV_SUFFIXES = (".csv", ".tsv", ".txt")
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_TABLE_SUFFIXES = {
+    *_CSV_SUFFIXES, *PARQUET_SUFFIXES, *MAP_SUFFIXES, *SHEET_SUFFIXES, *JSON_SUFFIXES, ".zip"
+}  # fmt: skip
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".done")
+# Documents, checksums, and the files that go with a Shapefile or a GeoPackage.
+_NOT_DATA = re.compile(
+    r"(readme|license).*|(.*[._-])?(manifest|metadata|schema)\.json|thumbs\.db|desktop\.ini"
+    r"|.*\.(md|pdf|docx?|html?|png|jpe?g|svg|toml|ya?ml|ini|log|lock|py|sh|sql|ipynb"
+    r"|crc|md5|sha\d*|sig|asc|dbf|shx|prj|cpg|qix|sbn|sbx|qmd|shp\.xml|gpkg-(wal|shm))",
+    re.IGNORECASE,
+)
 
 
-def list_files(pattern: Path) -> list[Path]:
-    """The file itself, the tables anywhere under a folder, or what a glob matches.
+@dataclass(frozen=True)
+class InputFile:
+    path: str
+    entry: Entry
+    partition: Mapping[str, str | None] = field(default_factory=dict)
+    """Columns that have one value in the file and aren't stored in it, as in `floor=2/`."""
+    column_names: Mapping[str, str] = field(default_factory=dict)
+    """A Delta table's name for each stored column, where the two differ."""
+    deleted_rows: tuple[int, ...] = ()
+    """The numbers of the rows that a Delta table has deleted without rewriting the file."""
 
-    Hidden files, markers and uploads in progress are passed over.
-    """
-    matches = [pattern] if pattern.exists() else map(Path, glob.glob(str(pattern), recursive=True))  # noqa: PTH207
-    files = set()
-    for match in matches:
-        if match.is_dir():
-            files |= {
-                path
-                for path in match.rglob("*")
-                if path.suffix.lower() in _TABLE_SUFFIXES
-                and path.is_file()
-                and not path.stem.lower().startswith("readme")
-                and not any(map(_is_hidden, path.relative_to(match).parts))
-            }
-        elif match == pattern or not _is_hidden(match.name):
-            files.add(match)
-    return sorted(files)
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @cached_property
+    def compression(self) -> str | None:
+        return _COMPRESSIONS.get(_suffix(self.name))
+
+    @cached_property
+    def suffix(self) -> str:
+        """In lower case, and inside any compression: `.csv` for `A.CSV.gz`."""
+        return _suffix(self.name.rpartition(".")[0] if self.compression else self.name)
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it has a format that can be read. Compressed text needs no suffix of its own."""
+        return self.suffix in _TABLE_SUFFIXES or bool(self.compression and self.suffix != ".tar")
 
 
-def require_files(pattern: Path) -> list[Path]:
-    if files := list_files(pattern):
-        return files
-    raise FootfallError(f"There is no CSV or Parquet file at {pattern}.")
+@dataclass(frozen=True)
+class Source:
+    """What a sender means by one delivery: a file, or a folder that Spark or Delta has written."""
+
+    path: str
+    files: tuple[InputFile, ...]
+    kind: Literal["file", "spark", "delta"] = "file"
+    is_marked: bool = False
+    """Whether it is a Spark folder with `_SUCCESS`."""
+    why_unread: str = ""
+    """Why it is only named, and not read."""
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "_", "~$")) or name.lower().endswith(_UNFINISHED_SUFFIXES)
+def is_hidden(name: str) -> bool:
+    """Markers, Spark's and editors' own files, and uploads in progress."""
+    is_private = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+    return is_private or name.lower().endswith(_UNFINISHED_SUFFIXES)
+
+
+def may_be_data(name: str) -> bool:
+    return not _NOT_DATA.fullmatch(name)
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower() if "." in name else ""

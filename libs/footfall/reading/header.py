@@ -59,8 +59,7 @@ def match_header(names: Sequence[str], kind: Kind, settings: ReadingSettings) ->
             if spelling in plain_names:
                 positions[column] = plain_names.index(spelling)
                 break
-    from_file_name = {"user_id"} if settings.visitor_per_file and kind.table == "points" else set()
-    missing = [name for name in kind.required if name not in {*positions, *from_file_name}]
+    missing = [name for name in kind.required if name not in positions]
     return Header(positions, missing, names, not positions or is_headerless(kind, settings))
 
 

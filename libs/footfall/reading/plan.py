@@ -1,7 +1,6 @@
 """The shop list or floor plan, in metres."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..clock import SiteClock
 from ..errors import FootfallError
+from ..storage import Location
 from ..tables import REJECTS, SHOPS
 from . import kinds
 from .reader import naming, read_table
@@ -67,7 +67,7 @@ class Plan:
         return points
 
 
-def read_plan(path: Path | None, settings: ReadingSettings) -> Plan:
+def read_plan(path: Location | None, settings: ReadingSettings) -> Plan:
     """Shops in a fixed order, each row once, with polygons repaired."""
     if path is None:
         return Plan(SHOPS.empty_table(), None)

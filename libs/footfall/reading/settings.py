@@ -1,14 +1,16 @@
 """Settings that say where users' files are and how to read them."""
 
 import codecs
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from ..section import Section, suggest
+from ..storage import Location, to_location
 from .kinds import KINDS, TableName
 from .transform import Transforms
+
+_Location = Annotated[Location, AfterValidator(to_location)]
 
 
 class ReadingSettings(Section):
@@ -61,16 +63,18 @@ class ReadingSettings(Section):
 
 
 class InputSettings(ReadingSettings):
-    shops: Path | None = None
+    shops: _Location | None = None
     """The shop list or floor plan."""
-    points: Path | None = None
-    """Positioning points: a file, folder or glob."""
-    visits: Path | None = None
+    points: _Location | None = None
+    """Positioning points: a file, folder or glob, on a disk or as `"s3://bucket/prefix"`."""
+    visits: _Location | None = None
     """Shop visits, for a site that has them in place of points."""
-    payments: Path | None = None
+    payments: _Location | None = None
     """Payments with their Wi-Fi scans and GPS fixes."""
-    excluded_users: Path | None = None
+    excluded_users: _Location | None = None
     """A text file with one `user_id` a line, whose points and visits are dropped."""
+    delivery: Literal["auto", "append", "replace", "snapshot"] = "auto"
+    """What a new version of a file means. With `"auto"`, its rows decide."""
 
     @model_validator(mode="after")
     def _enough_to_train_on(self) -> Self:

@@ -14,8 +14,8 @@ from footfall.clock import SiteClock
 from footfall.errors import FootfallError, TransientError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
-from footfall.reading.files import require_files
 from footfall.reading.kinds import SOURCES, Kind
+from footfall.reading.listing import require_files
 from footfall.reading.reader import naming, read_slice, slice_file
 from footfall.reading.settings import ReadingSettings
 
@@ -93,7 +93,7 @@ def _read_files(model: ModelSpec, job: Job, paths: list[Path]) -> dict[Path, lis
     slices = []
     for path in paths:
         try:
-            slices += slice_file(path, kind, reading)
+            slices += slice_file(require_files(path)[0], kind, reading)
         except FootfallError as error:
             by_file[path].append(_Ingested(error=str(error)))
     check = job.load(model.row_check) if model.row_check else None
@@ -101,7 +101,7 @@ def _read_files(model: ModelSpec, job: Job, paths: list[Path]) -> dict[Path, lis
     for part, result in zip(
         slices, job.map_tasks(task, slices, f"Reading {kind.table}"), strict=True
     ):
-        by_file[part.path].append(result)
+        by_file[Path(part.file.path)].append(result)
     return by_file
 
 
@@ -123,7 +123,7 @@ def _stop_for_new_refusals(catalog: Catalog, errors: dict[SourceFile, FootfallEr
 def _publish_rejected_shops(job: Job) -> None:
     path, rejects = job.settings.input.shops, job.load(PLAN).rejects
     if path and rejects.num_rows:
-        day = date.fromtimestamp(require_files(path)[0].stat().st_mtime)
+        day = date.fromtimestamp(require_files(path)[0].entry.modified_ns / 1e9)
         job.lake.publish(REJECTS, day, Partition(rejects), "", "shops")
 
 
@@ -139,19 +139,19 @@ def _ingest_slice(
     try:
         for number, read in enumerate(read_slice(part, kind, reading, clock)):
             if check:
-                with naming(part.path):
+                with naming(Path(part.file.path)):
                     check(read.rows)
             pieces = list(write_pieces(lake, read, kind, clock))
             result.pieces += pieces
             if read.rejects.num_rows:
                 result.rejected += read.reject_counts
-                arrival = date.fromtimestamp(part.path.stat().st_mtime)
+                arrival = date.fromtimestamp(Path(part.file.path).stat().st_mtime)
                 day = max(pieces, key=lambda piece: piece.rows).day if pieces else arrival
                 name = f"{kind.table}-{fingerprint(part, number)}"
                 lake.publish(REJECTS, day, Partition(read.rejects), "", name)
                 result.reject_paths.append(partition_path(REJECTS, day, name))
             if result.rejected.total() > result.rows + _HOPELESS_REJECTS:
-                with naming(part.path):
+                with naming(Path(part.file.path)):
                     check_reject_share(result.rows, result.rejected, reading)
     except FootfallError as error:
         # Returned, not raised, so that one bad file doesn't cost the work on the others.

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from footfall import __version__, tables
 from footfall.errors import FootfallError
+from footfall.storage import read_bytes
 
 from ...engine.stage import Resource
 from ...engine.state import PipelineState
@@ -60,7 +61,7 @@ def _excluded_user_ids(state: PipelineState) -> list[str]:
     if path is None:
         return []
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_bytes(path).decode("utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:
         raise FootfallError(f"Can't read input.excluded_users, {path}: {error}.") from None
     user_ids = pa.array([line.strip().strip('"') for line in lines], pa.string())
