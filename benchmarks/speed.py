@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import loaded_models, locate, next_shop, pipelines, stays
+from . import deliveries, loaded_models, locate, next_shop, pipelines, stays
 
 PARTS: dict[str, Callable[[bool], Iterable[dict[str, Any]]]] = {
     "points-to-visits": pipelines.points_to_visits,
@@ -12,6 +12,7 @@ PARTS: dict[str, Callable[[bool], Iterable[dict[str, Any]]]] = {
     "locate": pipelines.locate,
     "loaded-models": loaded_models.measure,
     "small-work": pipelines.small_work,
+    "deliveries": deliveries.measure,
     "stay-kernels": stays.measure,
     "next-shop-kernels": next_shop.measure,
     "locate-kernels": locate.measure,

@@ -29,6 +29,11 @@ def is_on_s3(location: Location) -> bool:
     return str(location).startswith(_S3)
 
 
+def is_s3_fault(error: Exception) -> bool:
+    """Whether S3 was away or refused, which says nothing about the file."""
+    return "AWS Error" in str(error)
+
+
 def file_system(location: Location) -> tuple[fs.FileSystem, str]:
     """The file system, and the path within it."""
     if not is_on_s3(location):
@@ -39,7 +44,8 @@ def file_system(location: Location) -> tuple[fs.FileSystem, str]:
 
 @cache
 def _s3(endpoint: str | None, region: str | None) -> fs.S3FileSystem:
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region)
+    # Delayed, a small object takes one request and not three.
+    return fs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True)
 
 
 def open_file(location: Location) -> pa.NativeFile:

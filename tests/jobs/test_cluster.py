@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 import urllib.request
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from pathlib import Path
 
 import boto3
@@ -16,12 +17,14 @@ import pandas as pd
 import psutil
 import psycopg
 import pytest
+from deltalake import write_deltalake
 from pyarrow import fs
 
 from footfall.settings import load_settings
+from footfall_dags.nights import is_data_due
 from footfall_jobs.tracking.registry import CHAMPION, open_registry
 from support.processes import BIN, execute, free_port, kill, mlflow_server, started, wait_until
-from support.sites import Site, read_lake_table
+from support.sites import VISITOR, Site, day, payments_of, read_lake_table, visits_of
 
 pytestmark = pytest.mark.cluster
 LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1"}
@@ -214,3 +217,65 @@ def test_a_cluster_that_loses_a_worker_matches_local_mode(
         assert scores[0] == scores[1]
     artifacts = s3.get_file_info(fs.FileSelector("footfall/artifacts", recursive=True))
     assert sum(each.base_name == "MLmodel" for each in artifacts) == 2
+
+
+def test_a_site_with_its_inputs_and_lake_on_s3_runs_two_nights(s3, tmp_path):
+    raw, client = "s3://footfall/raw", boto3.Session().client("s3")
+
+    def put(key, content):
+        body = content.to_csv(index=False) if isinstance(content, pd.DataFrame) else content
+        client.put_object(Bucket="footfall", Key=f"raw/{key}", Body=body)
+
+    def add_payments(*numbers):
+        rows = pd.concat(map(payments_of, numbers), ignore_index=True)
+        options = {"allow_http": "true"}
+        write_deltalake(f"{raw}/payments", rows, mode="append", storage_options=options)
+
+    def night():
+        output = execute("footfall", "run", "all", "--config", site.path, **LOOPBACK).stdout
+        tables = (
+            read_lake_table(f"footfall/lake/mall/{name}", s3) for name in ("visits", "payments")
+        )
+        return output, *(table.groupby("date").size().tolist() for table in tables)
+
+    names = {"visits": "visits", "payments": "payments", "shops": "shops.geojson"}
+    names["excluded_users"] = "staff.txt"
+    site = Site(
+        tmp_path / "site",
+        "\n".join(f'{setting} = "{raw}/{key}"' for setting, key in names.items()),
+        f'lake = "s3://footfall/lake"\nschedule.marker = "{raw}/{{table}}/{{date}}.done"',
+    )
+    shops = [
+        {"type": "Feature", "properties": {"shop_id": f"s{n}"}, "geometry": None} for n in range(12)
+    ]
+    put("shops.geojson", json.dumps({"type": "FeatureCollection", "features": shops}))
+    put("staff.txt", f"{VISITOR}-0-0")
+    # More files than S3 lists on one page.
+    rows = pd.concat(map(visits_of, range(2)))
+    for number in range(len(rows)):
+        put(f"visits/single/{number}.csv", rows[number : number + 1])
+    put("visits/today.csv", visits_of(2))
+    put("visits/_temporary/0/part-0.csv", visits_of(9))
+    add_payments(0, 1, 2)
+    assert night()[1:] == ([596, 600, 600], [160] * 3)
+
+    assert not is_data_due(site.settings, "visits", day(3), datetime.now(UTC))
+    put("visits/today.csv", pd.concat([visits_of(2)[:500], visits_of(3)]))
+    put(f"visits/{day(3)}.done", "")
+    assert is_data_due(site.settings, "visits", day(3), datetime.now(UTC))
+    add_payments(3)
+    output, *counts = night()
+    assert counts == [[596, 600, 500, 600], [160] * 4]
+    assert "read 1,100 visits from 1 file" in output
+    assert "read 160 payments from 1 file" in output
+    assert [len(site.versions(model)) for model in ("next-shop", "locate")] == [2, 2]
+    assert site.run("all") == []
+
+    assert site.command("restore", f"{raw}/visits/today.csv").exit_code == 0
+    # Of one size, and within a second of each other but for the run between them.
+    for shop_id in ("s1", "s2"):
+        put("visits/late.csv", visits_of(4)[:1].assign(shop_id=shop_id))
+        site.run("visits")
+    visits = read_lake_table("footfall/lake/mall/visits", s3)
+    assert visits.groupby("date").size().tolist() == [596, 600, 600, 600, 1]
+    assert visits["shop_id"].iloc[-1] == "s2"

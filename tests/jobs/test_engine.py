@@ -2,8 +2,10 @@
 
 import ast
 import re
+import shutil
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from footfall.errors import FootfallError, TransientError
@@ -20,7 +22,7 @@ from footfall_jobs.pipelines.models import MODEL_NAMES, PIPELINES
 from footfall_jobs.pipelines.next_shop.datasets import SHOP_FLOWS, STAYS, VISITS
 from footfall_jobs.pipelines.next_shop.spec import COUNT_TRAFFIC, NEXT_SHOP_FROM_VISITS, TAKE_VISITS
 from support.processes import ROOT
-from support.sites import Site, day, visits_of
+from support.sites import Site, day, payments_of, visits_of
 
 
 @pytest.fixture
@@ -54,6 +56,28 @@ def test_the_manuals_example_adds_a_stage_and_a_table(site):
     untrained = replace(pipeline, stages=(*pipeline.stages[:4], pipeline.stages[-1]))
     site.run(pipelines=[untrained])
     assert min(site.written_at("entrances")) == min(site.written_at()) == day(4)
+
+
+def test_a_broken_day_stays_out_when_the_days_before_it_expire(tmp_path):
+    site = Site(tmp_path, 'payments = "payments"', "window = {days = 3, min_rows = 0}")
+    for number in range(7):
+        rows = pd.concat([payments_of(number).assign(user_id=f"u{copy}") for copy in range(4)])
+        site.deliver(rows[:9] if number == 5 else rows, f"payments/{number}.csv")
+    site.configure("window = {days = 3, min_rows = 0}\nretention.keep_days = 1")
+    [pipeline] = [each for each in PIPELINES if each.name == "locate"]
+    untrained = [replace(pipeline, stages=(*pipeline.stages[:3], pipeline.stages[-1]))]
+    site.run("locate", pipelines=untrained)
+    assert min(site.written_at("payments")) == day(4)
+    assert (site.window.days, list(site.window.left_out)) == ([day(4), day(6)], [day(5)])
+    assert site.run("locate", pipelines=untrained) == []
+
+    # What is known of expired days goes in its turn, and so do files that have left no rows.
+    shutil.rmtree(tmp_path / "payments")
+    for number in (40, 41):
+        site.deliver(payments_of(number), f"payments/{number}.csv")
+        site.run("locate", pipelines=untrained)
+    assert list(tmp_path.glob("var/mall/_work/locate/expired_profiles/*")) == []
+    assert [name[-6:] for name in site.state.catalog.files] == ["40.csv", "41.csv"]
 
 
 def test_a_stages_version_redoes_it_and_no_stage_whose_input_is_unchanged(site):

@@ -41,8 +41,8 @@ def test_kernels_run_where_nothing_can_be_written(tmp_path):
     # A file in the folder's place stops even root.
     (tmp_path / "libs/footfall/__pycache__").touch()
     code = (
-        "import pyarrow as pa, footfall.buckets as b\n"
-        "print(b.CACHE, len(b.buckets_of(pa.array(['a', 'b']))))"
+        "import pyarrow as pa, footfall.hashes as b\n"
+        "print(b.CACHE, len(b.hash_texts(pa.array(['a', 'b']))))"
     )
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], "/dev/null") | {"NUMBA_CACHE_DIR": ""}
     done = execute(sys.executable, "-c", code, PYTHONPATH=str(tmp_path / "libs"), **nowhere)

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import uuid
 
 import mlflow
 import pandas as pd
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.slow
 RELEASE = "f858965"
 PREAMBLE = """
 import sys
+import uuid
 from datetime import date
 from pathlib import Path
 from footfall.parallel import map_serially
@@ -120,3 +122,27 @@ run("window")
     assert (list(site.window.left_out), site.events()) == ([day(5)], events)
     with pytest.raises(AssertionError, match="format version 2"):
         release('run("window")', site)
+
+
+def test_what_the_release_ingested_can_be_corrected(release, tmp_path):
+    site, job = Site(tmp_path), uuid.uuid4()
+    site.deliver(visits_of(0), "visits/today.csv")
+    site.deliver(visits_of(1), "next.csv")
+    site.deliver(visits_of(2), f"visits/out/part-00000-{job}-c000.csv")
+    site.deliver(visits_of(3), "visits/moved.csv")
+    release(
+        """
+run("visits")
+Path("next.csv").replace("visits/today.csv")
+Path("visits/archive").mkdir()
+Path("visits/moved.csv").rename("visits/archive/moved.csv")
+run("visits")
+""",
+        site,
+    )
+    shutil.rmtree(tmp_path / "visits/out")
+    site.deliver(visits_of(2)[:520], f"visits/out/part-00000-{uuid.uuid4()}-c000.csv")
+    site.deliver(visits_of(0)[:560], "visits/today.csv")
+    site.deliver(visits_of(3)[:480], "visits/archive/moved.csv")
+    site.run("visits")
+    assert site.table().groupby("date").size().tolist() == [560, 600, 520, 480]

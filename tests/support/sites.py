@@ -1,7 +1,6 @@
 """A small site of visits and payments, written day by day."""
 
 import json
-import sys
 from datetime import date, timedelta
 
 import numpy as np
@@ -59,12 +58,10 @@ class Site:
         self.configure(settings)
 
     def configure(self, settings):
-        record = (
-            f"import sys; print(sys.stdin.read(), file=open({str(self.folder / 'events')!r}, 'a'))"
-        )
+        record = ["sh", "-c", '{ cat; echo; } >> "$0"', str(self.folder / "events")]
         self.path.write_text(
             f'site = "mall"\ntimezone = "Europe/Berlin"\n{settings}\n[input]\n{self._inputs}\n'
-            f"[notify]\ncommand = {json.dumps([sys.executable, '-c', record])}\n"
+            f"[notify]\ncommand = {json.dumps(record)}\n"
         )
 
     @property
@@ -73,7 +70,7 @@ class Site:
 
     def deliver(self, rows, name):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         rows.to_csv(path, index=False)
         return path
 

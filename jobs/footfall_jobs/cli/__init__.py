@@ -19,6 +19,7 @@ _COMMANDS = {
     "forget": "Withdraw the rows of a file that came by mistake.",
     "init": "Write a commented footfall.toml for the files in a folder.",
     "predict": "Write the champion's predictions for a file.",
+    "restore": "Bring back the rows that a file's latest version replaced.",
     "rollback": "Restore the previous champion.",
     "run": "Run TARGET, and whatever is stale before it.",
     "simulate": "Write a simulated mall's files and ground truth.",

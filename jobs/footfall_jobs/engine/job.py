@@ -32,7 +32,7 @@ class Job:
         self.settings = _limited_to(state.settings, (*work.stage.settings, *work.stage.also_sees))
         self.recipe = recipe(work.stage, state.settings)
         self.units = list(work.fingerprints)
-        """The stale days, oldest first, or the stale files."""
+        """The stale days, oldest first, or the names of the stale sources."""
         self.lake = state.lake
         self.map_tasks = map_tasks
         self.notes: list[str] = []
@@ -94,10 +94,11 @@ class Job:
         days = counted(len(self.units), "day")
         self.notes.append(f"wrote {rows:,} rows of {table.name}, in {days}")
 
-    def notify(self, event: str, message: str, day: date) -> bool:
+    def notify(self, event: str, message: str, day: date | None, file: str = "") -> bool:
         """Whether the event was delivered."""
-        model = self._state.pipeline.name
-        return notify(self._state.settings, event, message, model=model, day=str(day))
+        about = {"model": self._state.pipeline.name, "day": day, "file": file}
+        details = {name: str(value) for name, value in about.items() if value}
+        return notify(self._state.settings, event, message, **details)
 
     def _require(self, used: Dataset | Resource) -> None:
         stage = self._stage

@@ -31,7 +31,7 @@ def locked_state(
         lock.acquire()
     try:
         state = PipelineState(settings, pipeline, day)
-        reading = recipe(pipeline.stages[0], settings)
+        reading = recipe(pipeline.ingest, settings)
         state.catalog = migrate(state.lake, state.catalog, pipeline.name, settings, reading)
         yield state
     finally:

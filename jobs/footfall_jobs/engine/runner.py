@@ -10,6 +10,7 @@ from typing import Any
 from footfall.parallel import MapTasks, map_serially
 from footfall.settings import Settings
 
+from ..lake.damage import DamagedPieceError, with_damaged_files_unread
 from ..lake.datasets import Blob
 from .job import Job
 from .locks import locked_state
@@ -50,8 +51,21 @@ def run_target(
     for pipeline, stages in plan(pipelines, settings, target, only):
         with locked_state(settings, pipeline, day) as state:
             require_fresh_inputs(stages[0], state)
-            reports += [run_stage(stage, state, tasks_for) for stage in stages]
+            reports += [_run_mending_pieces(stage, state, tasks_for) for stage in stages]
     return reports
+
+
+def _run_mending_pieces(stage: Stage, state: PipelineState, tasks_for: TasksFor) -> StageReport:
+    try:
+        return run_stage(stage, state, tasks_for)
+    except DamagedPieceError:
+        if stage is state.pipeline.ingest:
+            raise
+    log.warning("Ingested rows are damaged, so the files that they came from are read again.")
+    work = stale_work(stage, state)
+    state.catalog = with_damaged_files_unread(state.lake, state.catalog, work.fingerprints)
+    run_stage(state.pipeline.ingest, state, lambda _: tasks_for(work))
+    return run_stage(stage, state, tasks_for)
 
 
 def run_stage(stage: Stage, state: PipelineState, tasks_for: TasksFor) -> StageReport:

@@ -1,18 +1,14 @@
 """The two ways that work divides: by business day, and by the site's own files."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date
-from pathlib import Path
-from typing import NamedTuple
 
-from footfall.errors import FootfallError
-from footfall.reading.listing import list_files, require_files
-from footfall.settings import Settings
+from footfall.reading.listing import no_files_error
 
 from ..lake.datasets import Dataset
 from ..lake.digests import fingerprint
+from ..lake.sources import find_sources
 from .stage import Resource, Stage
 from .staleness import Work, recipe
 from .state import PipelineState
@@ -55,59 +51,48 @@ def _relevant_part(read: Dataset | Resource, state: PipelineState, day: date) ->
     return manifest and (manifest.digest, manifest.counts, manifest.details)
 
 
-class SourceFile(NamedTuple):
-    name: str
-    """In the catalog."""
-    path: Path | None
-    """None for a refused file that has gone, whose refusal is still to be lifted."""
-    stamp: str
+LISTED_SOURCES = Resource(
+    "listed sources", lambda state: find_sources(state.settings, state.catalog)
+)
 
 
-class SourceFiles:
-    """A unit for each input file. The catalog records what was read."""
+class Sources:
+    """A unit for each input file, or Spark or Delta folder, by its name in the ledger."""
 
-    def inputs(self, stage: Stage, state: PipelineState) -> dict[SourceFile, object]:
-        settings, catalog = state.settings, state.catalog
-        pattern = getattr(settings.input, catalog.table)
+    def inputs(self, stage: Stage, state: PipelineState) -> dict[str, object]:
+        catalog, sources = state.catalog, state.load(LISTED_SOURCES)
         # Once something is ingested, the files may be archived.
-        paths = list_files(pattern) if catalog.sources else require_files(pattern)
-        paths = [Path(file.path) for file in paths]  # type: ignore
-        files = [SourceFile(source_name(path, settings), path, file_stamp(path)) for path in paths]  # type: ignore
-        gone = catalog.refusals.keys() - {file.name for file in files}
-        files += [SourceFile(name, None, "") for name in gone]
-        return {file: file.stamp for file in files}
+        if not (sources or catalog.deliveries):
+            raise no_files_error(getattr(state.settings.input, catalog.table))
+        # A refusal is lifted when its file has gone.
+        inputs: dict[str, object] = dict.fromkeys(catalog.refusals)
+        for name, source in sources.items():
+            stamp = source.stamp("")
+            inputs[name] = stamp.file, stamp.change, source.listed.why_unread
+        return inputs
 
-    def recorded(self, stage: Stage, state: PipelineState, key: SourceFile) -> str | None:
-        source = state.catalog.sources.get(key.name)
-        if source is None or key.name in state.catalog.refusals:
+    def recorded(self, stage: Stage, state: PipelineState, key: str) -> str | None:
+        stamp = state.catalog.stamp_of(key)
+        if stamp is None or key in state.catalog.refusals:
             return None
-        return fingerprint(source.stamp.reading, source.stamp.file)
+        return fingerprint(stamp.reading, (stamp.file, stamp.change, ""))
 
-    def rows(self, state: PipelineState, keys: list[SourceFile]) -> int:
+    def rows(self, state: PipelineState, keys: list[str]) -> int:
         """Files that runs go on without don't count, or no night would be idle."""
-        paths = (
-            file.path for file in keys if not state.catalog.goes_on_without(file.name, file.stamp)
-        )
-        return sum(1 + path.stat().st_size // _BYTES_PER_ROW for path in paths if path)
+        catalog, listed = state.catalog, state.load(LISTED_SOURCES)
+        reading, rows = recipe(state.pipeline.ingest, state.settings), 0
+        for source in (listed[name] for name in keys if name in listed):
+            is_passed = catalog.goes_on_without(source.name, source.stamp(reading).file)
+            if not (is_passed or source.listed.why_unread):
+                files = source.unread_files(catalog, reading).values()
+                rows += 1 + sum(file.entry.size for file in files) // _BYTES_PER_ROW
+        return rows
 
     def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
-        sources = state.catalog.sources
-        if not (state.requested_day and sources):
+        catalog = state.catalog
+        if not (state.requested_day and catalog.deliveries):
             return work.rows > 0
         # Files keep coming while a night runs, and are the next night's. Changed settings aren't.
-        reading, refusals = recipe(work.stage, state.settings), state.catalog.refusals
-        names = {file.name for file in work.fingerprints} & (sources.keys() - refusals.keys())
-        return any(sources[name].stamp.reading != reading for name in names)
-
-
-def source_name(path: Path, settings: Settings) -> str:
-    """Relative, so that moving a site's folder changes nothing."""
-    return os.path.relpath(path.parent.resolve() / path.name, settings.home)
-
-
-def file_stamp(path: Path) -> str:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise FootfallError(f"{path}: {error.strerror}.") from None
-    return fingerprint(status.st_size, status.st_mtime_ns)
+        reading = recipe(work.stage, state.settings)
+        stamps = map(catalog.stamp_of, work.fingerprints.keys() - catalog.refusals.keys())
+        return any(stamp and stamp.reading != reading for stamp in stamps)

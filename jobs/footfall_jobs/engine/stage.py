@@ -87,6 +87,11 @@ class Pipeline:
     source: IngestedTable
     stages: tuple[Stage, ...]
 
+    @property
+    def ingest(self) -> Stage:
+        """The first stage, which reads the site's files and keeps the ledger."""
+        return self.stages[0]
+
     @cached_property
     def datasets(self) -> tuple[Dataset, ...]:
         used = (each for stage in self.stages for each in (*stage.writes, *stage.datasets_read))

@@ -65,11 +65,11 @@ class PipelineState:
     def commit(self, catalog: Catalog) -> None:
         """A day that has lost all its rows leaves the tables first, as nothing would redo it."""
         emptied = self.catalog.days.keys() - catalog.days.keys()
-        # The first stage is ingest, whose tables the catalog itself accounts for.
-        for stage in self.pipeline.stages[1:]:
-            for table in stage.writes:
-                if isinstance(table, Table) and table.retention is Retention.DATA:
-                    for day in emptied:
-                        self.lake.drop(table, day)
+        written = [table for stage in self.pipeline.stages for table in stage.writes]
+        # The ledger itself accounts for what ingest writes.
+        for table in (each for each in written if each not in self.pipeline.ingest.writes):
+            if isinstance(table, Table) and table.retention is Retention.DATA:
+                for day in emptied:
+                    self.lake.drop(table, day)
         catalog.commit(self.lake)
         self.catalog = catalog

@@ -1,94 +1,121 @@
-"""What has been ingested: each source file's rows, as pieces of business days.
+"""The ledger of deliveries: what each file has held, and which of those rows still count.
 
-Pieces are named by their content, and count only once the catalog lists them. The catalog is one
-file, so an ingest takes effect whole or not at all. It outlives the source files.
+Rows are stored as pieces of business days. Pieces are named by their content, and count only once
+the ledger lists them. The ledger is one file, so a change takes effect whole or not at all. It
+outlives the site's files.
 """
 
 import json
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
 
 from pydantic import BaseModel
 
+from footfall import tables
 from footfall.errors import FootfallError
 from footfall.formats import FORMAT_VERSION, check_format
 
+from .datasets import Table
 from .digests import fingerprint
 from .store import Lake, Manifest
+from .version_1 import ledger_fields
+
+REJECTS = Table("rejects", tables.REJECTS, visitor_columns=("file", "row"))
 
 
 class Piece(BaseModel):
     day: date
     digest: str
     rows: int
-    rejected_rows: float
+    rejected_rows: float = 0
     """Unreadable rows of this day. Those without a time are shared among their batch's days."""
-    delivery: int = 0
-    """How many versions of its file have come since, without replacing it."""
+    replaced_by: int = 0
+    """The version that set it aside, if one did."""
+
+
+class Content(BaseModel):
+    """What a file's rows are known by, whatever their order, format or compression."""
+
+    digest: int = 0
+    """The sum of the rows' hashes; 0 if there is no row."""
+    sample: list[int] = []
+    """A few bits of the lowest hashes of visitor and time. Files that share rows share these."""
+
+
+class Delivery(BaseModel):
+    """What one file held at one time."""
+
+    names: list[str]
+    """The sources and files that have held it, from the one that brought it."""
+    content: Content
+    pieces: list[Piece] = []
+    set_aside: list[Piece] = []
+    reject_paths: list[str] = []
+    version: int = 0
+    """The version of its source that it came with. All sources share one count."""
+    write: str = ""
+    """The same for the parts of a folder that were written together."""
+    is_whole: bool = True
+    """Whether no later version has taken over or replaced any of its rows."""
 
 
 class Stamp(BaseModel):
     file: str
-    """Of the file's size and modification time."""
+    """Its size and modification time."""
+    change: int
+    """When it was last written, by the storage's own clock."""
     reading: str
-    """Of the settings, and the version of the stage, that it was read with."""
+    """A digest of the settings, and the version of the stage, that it was read with."""
 
 
-class Source(BaseModel):
+class FileRecord(BaseModel):
     stamp: Stamp
-    pieces: list[Piece]
-    reject_paths: list[str]
+    delivery: int
+    folder: str = ""
+    """The source that it is a part of."""
 
-    def rows_by_day(self) -> Counter[date]:
-        rows: Counter[date] = Counter()
-        for piece in self.pieces:
-            rows[piece.day] += piece.rows
-        return rows
 
-    def has_rows_of(self, other: "Source") -> bool:
-        latest = [piece.digest for piece in other.pieces if not piece.delivery]
-        return [piece.digest for piece in self.pieces] == latest
-
-    def after(self, earlier: "Source") -> "Source":
-        """This version of a file, with what it doesn't replace of the versions before.
-
-        It replaces the days that it holds, and no others. But a name that is reused for later
-        days, as by a rolling export, may begin in mid-day: the rest of that first day stays.
-        """
-        old_rows, new_rows = earlier.rows_by_day(), self.rows_by_day()
-        if self.stamp.file == earlier.stamp.file:
-            kept = [piece for piece in earlier.pieces if piece.delivery]
-            return self.model_copy(update={"pieces": kept + self.pieces})
-        first_day = min(new_rows, default=None)
-        starts_mid_day = len(new_rows) > 1 and new_rows[min(new_rows)] < old_rows[min(new_rows)]
-        has_moved_on = max(new_rows, default=date.min) > max(old_rows, default=date.min)
-        kept = [
-            piece.model_copy(update={"delivery": piece.delivery + 1})
-            for piece in earlier.pieces
-            if piece.day not in new_rows
-            or (piece.day == first_day and starts_mid_day and (has_moved_on or piece.delivery))
-        ]
-        return self.model_copy(update={"pieces": kept + self.pieces})
+class FolderRecord(BaseModel):
+    stamp: Stamp
+    version: int
+    is_marked: bool = False
+    """Whether it had `_SUCCESS`, so that it is unfinished without."""
 
 
 class Refusal(BaseModel):
     message: str
     newest_day: date | None
-    """That had been ingested when the file was first refused."""
+    """That had been ingested when the source was first refused."""
     file_stamp: str = ""
+    reject_paths: list[str] = []
+
+
+class Event(BaseModel):
+    name: str
+    message: str
+    file: str
+    day: date | None = None
 
 
 class Catalog(BaseModel):
-    format_version: int = FORMAT_VERSION
+    format_version: int
     table: str
-    sources: dict[str, Source] = {}
+    last_number: int = 0
+    """Of deliveries and versions."""
+    deliveries: dict[int, Delivery] = {}
+    files: dict[str, FileRecord] = {}
+    """What each file held when it was last read."""
+    folders: dict[str, FolderRecord] = {}
     refusals: dict[str, Refusal] = {}
+    unsent_events: list[Event] = []
+    """Stored with the change that they are about, so that a killed run can't lose them."""
 
     @classmethod
     def load(cls, lake: Lake, table: str) -> Self:
-        empty = cls(table=table)
+        empty = cls(format_version=FORMAT_VERSION, table=table)
         where = f"{lake.files.uri}/{empty.path}"
         try:
             fields = json.loads(lake.files.read(empty.path))
@@ -101,7 +128,22 @@ class Catalog(BaseModel):
                 "every raw file, delete its folder."
             ) from None
         check_format(fields["format_version"], where)
-        return cls(**fields)
+        return cls(**(ledger_fields(fields) if fields["format_version"] == 1 else fields))
+
+    def draft(self) -> Self:
+        """A copy to change and then commit."""
+        return self.model_validate(self.model_dump())
+
+    def commit(self, lake: Lake) -> None:
+        """Takes effect, then deletes the pieces and rejects that it doesn't list."""
+        vars(self).pop("days", None)
+        content = self.model_dump_json(exclude_defaults=True).encode()
+        lake.files.write(self.path, content, durable=True)
+        listed = {self.path, *(piece_path(self.table, piece) for piece in self.stored_pieces)}
+        listed.update(*(delivery.reject_paths for delivery in self.deliveries.values()))
+        listed.update(*(refusal.reject_paths for refusal in self.refusals.values()))
+        rejects = (path for path in lake.files.paths(REJECTS.name) if f"/{self.table}-" in path)
+        lake.files.delete({*lake.files.paths(self.folder), *rejects} - listed)
 
     @property
     def folder(self) -> str:
@@ -111,6 +153,14 @@ class Catalog(BaseModel):
     def path(self) -> str:
         return f"{self.folder}/_catalog.json"
 
+    def next_number(self) -> int:
+        self.last_number += 1
+        return self.last_number
+
+    def stamp_of(self, name: str) -> Stamp | None:
+        record = self.folders.get(name) or self.files.get(name)
+        return record.stamp if record else None
+
     def goes_on_without(self, name: str, file_stamp: str) -> bool:
         """A bad file stops its own night. Once later days have come, runs go on without it."""
         refusal = self.refusals.get(name)
@@ -118,36 +168,28 @@ class Catalog(BaseModel):
             return False
         return refusal.newest_day != self.newest_day
 
-    def with_sources(self, sources: dict[str, Source]) -> "Catalog":
-        return Catalog(table=self.table, sources=sources, refusals=self.refusals)
+    @property
+    def stored_pieces(self) -> list[Piece]:
+        """Those that count, and those set aside."""
+        return [p for each in self.deliveries.values() for p in (*each.pieces, *each.set_aside)]
 
-    def without_days(self, days: set[date]) -> "Catalog":
-        """Sources stay listed, so that expired days aren't read again."""
-        return self.with_sources(
-            {
-                name: source.model_copy(
-                    update={"pieces": [p for p in source.pieces if p.day not in days]}
-                )
-                for name, source in self.sources.items()
-            }
-        )
-
-    def commit(self, lake: Lake) -> None:
-        """Takes effect, then deletes the pieces that it doesn't list."""
-        lake.files.write(self.path, self.model_dump_json().encode(), durable=True)
-        pieces = (piece for source in self.sources.values() for piece in source.pieces)
-        listed = {self.path, *(piece_path(self.table, piece) for piece in pieces)}
-        lake.files.delete(set(lake.files.paths(self.folder)) - listed)
+    def without_days(self, days: set[date]) -> Self:
+        """Files stay listed, so that expired days aren't read again."""
+        draft = self.draft()
+        for delivery in draft.deliveries.values():
+            delivery.pieces = [piece for piece in delivery.pieces if piece.day not in days]
+            delivery.set_aside = [piece for piece in delivery.set_aside if piece.day not in days]
+        return draft
 
     @cached_property
     def days(self) -> dict[date, list[list[Piece]]]:
         """Each day's deliveries, oldest day first. A delivery sent twice is listed once."""
-        deliveries = defaultdict(list)
-        for name, source in self.sources.items():
-            for piece in source.pieces:
-                deliveries[piece.day, name, piece.delivery].append(piece)
+        writes = defaultdict(list)
+        for number, delivery in self.deliveries.items():
+            for piece in delivery.pieces:
+                writes[piece.day, delivery.write or number].append(piece)
         days: dict[date, dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
-        for (day, _, _), pieces in deliveries.items():
+        for (day, _), pieces in writes.items():
             days[day][tuple(piece.digest for piece in pieces)] = pieces
         return {day: [days[day][key] for key in sorted(days[day])] for day in sorted(days)}
 
@@ -171,6 +213,14 @@ class Catalog(BaseModel):
         """Not counting days in the future, which a wrong clock makes, unless all are."""
         tomorrow = date.today() + timedelta(days=1)
         return max([day for day in self.days if day <= tomorrow] or self.days, default=None)
+
+
+def rows_by_day(deliveries: Iterable[Delivery]) -> Counter[date]:
+    rows: Counter[date] = Counter()
+    for delivery in deliveries:
+        for piece in delivery.pieces:
+            rows[piece.day] += piece.rows
+    return rows
 
 
 def piece_path(table: str, piece: Piece) -> str:

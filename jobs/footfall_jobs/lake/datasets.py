@@ -15,6 +15,8 @@ class Retention(Enum):
     """An old day stays while the training window needs it."""
     TRAINING = auto()
     """The results of an old training are never needed again."""
+    PROFILE = auto()
+    """What is known of an expired day stays while later days are compared with it."""
 
 
 @dataclass(frozen=True)

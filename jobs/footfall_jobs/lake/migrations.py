@@ -1,17 +1,21 @@
 """Bringing a lake of format version 1 up to version 2.
 
-Tables and ingested pieces open as they are. The catalog is rewritten last, so an interrupted
+Tables and ingested pieces open as they are. The ledger is rewritten last, so an interrupted
 migration starts again.
 """
+
+from contextlib import suppress
 
 import pyarrow as pa
 
 from footfall.formats import FORMAT_VERSION
 from footfall.settings import Settings
 
+from . import version_1
 from .catalog import Catalog
+from .damage import DamagedPieceError
 from .datasets import Blob, Table, work_name
-from .digests import fingerprint
+from .sources import file_stamp, find_sources
 from .store import Lake, partition_path
 
 _RECORDS = ("accepted", "notified")
@@ -30,14 +34,12 @@ def migrate(
             # Intermediate results, which the next training makes again.
             lake.files.delete_folder(work_name(pipeline, name))
 
-    # Reading an unchanged file again would bring back rows that expired or were corrected.
-    unchanged = _reading_in_version_1(settings, catalog.table)
-    migrated = catalog.model_copy(update={"format_version": FORMAT_VERSION}, deep=True)
-    for source in migrated.sources.values():
-        if source.stamp.reading == unchanged:
-            source.stamp.reading = reading
-    migrated.commit(lake)
-    return migrated
+    draft = catalog.draft()
+    draft.format_version = FORMAT_VERSION
+    _convert_stamps(draft, settings, reading)
+    _add_contents(lake, draft)
+    draft.commit(lake)
+    return draft
 
 
 def _convert_records(lake: Lake, name: str) -> None:
@@ -49,8 +51,27 @@ def _convert_records(lake: Lake, name: str) -> None:
             lake.files.delete([partition_path(table, day)])
 
 
-def _reading_in_version_1(settings: Settings, table: str) -> str:
-    given = settings.input
-    how = given.model_dump(include={"encoding", "day_first", "decimal_comma", "visitor_per_file"})
-    names = given.model_dump(include={"columns": {table}, "floors": {table}})
-    return fingerprint(how, names, (settings.timezone, settings.hours.day_start_s))
+def _convert_stamps(draft: Catalog, settings: Settings, reading: str) -> None:
+    """Reading an unchanged file again would bring back rows that expired or were corrected."""
+    same_reading = version_1.reading_stamp(settings, draft.table)
+    for source in find_sources(settings, draft).values():
+        for name, file in source.files.items():
+            stamp, was = file_stamp(file, reading), version_1.file_stamp(file.entry)
+            if (record := draft.files.get(name)) and record.stamp.file == was:
+                if record.stamp.reading != same_reading:
+                    stamp.reading = record.stamp.reading
+                record.stamp = stamp
+            if (refusal := draft.refusals.get(name)) and refusal.file_stamp == was:
+                refusal.file_stamp = stamp.file
+
+
+def _add_contents(lake: Lake, draft: Catalog) -> None:
+    # Numba takes a while to load, and a lake that is up to date does without it.
+    from .comparison import hashes_of
+    from .contents import ContentSum
+
+    for delivery in draft.deliveries.values():
+        hashes = (hashes_of(lake, draft.table, piece)[1] for piece in delivery.pieces)
+        # The run that needs a damaged piece mends it, or says so.
+        with suppress(DamagedPieceError):
+            delivery.content = ContentSum.of_parts(map(ContentSum.of_rows, hashes)).content

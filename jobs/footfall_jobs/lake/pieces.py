@@ -1,6 +1,8 @@
 """Writing ingested rows as pieces of days, and reading a day, or some of its visitors, back."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from footfall.buckets import BUCKET_COUNT, buckets_of
+from footfall.buckets import BUCKET_COUNT, buckets_of_hashes
 from footfall.clock import SiteClock, date_of, microseconds
+from footfall.hashes import Hashes
 from footfall.reading.conform import Rows
 from footfall.reading.kinds import Kind
+from footfall.storage import is_s3_fault
 from footfall.tables import POINTS
 
 from .catalog import Piece, piece_path
+from .damage import DamagedPieceError
 from .datasets import IngestedTable
 from .digests import digest_bytes
 from .store import Lake
@@ -22,16 +27,17 @@ from .store import Lake
 _ROW_GROUP_ROWS = 1 << 16
 
 
-def write_pieces(lake: Lake, read: Rows, kind: Kind, clock: SiteClock) -> Iterator[Piece]:
+def write_pieces(
+    lake: Lake, read: Rows, visitors: Hashes, kind: Kind, clock: SiteClock
+) -> Iterator[Piece]:
+    """`visitors` has each row's hash of `user_id`."""
     rows = read.rows.combine_chunks()
-    if not rows.num_rows:
-        return
     days = clock.day_numbers(microseconds(rows[kind.time_column]))
     first_day = int(days.min())
     keys = days - first_day
     rows_by_day = np.bincount(keys)
     if kind.table == "points":
-        buckets = buckets_of(rows["user_id"].chunk(0))
+        buckets = buckets_of_hashes(visitors)
         rows = rows.append_column("bucket", [buckets])
         keys = keys * BUCKET_COUNT + buckets
     # NumPy sorts 16-bit keys by radix, in linear time.
@@ -42,32 +48,50 @@ def write_pieces(lake: Lake, read: Rows, kind: Kind, clock: SiteClock) -> Iterat
     ends = np.cumsum(rows_by_day)
     for day in np.flatnonzero(rows_by_day):
         count = int(rows_by_day[day])
-        content = _to_parquet(rows.slice(ends[day] - count, count))
-        piece = Piece(
-            day=date_of(first_day + day),
-            digest=digest_bytes(content),
-            rows=count,
-            rejected_rows=(reject_days == day).sum() + reject_times.null_count * count / len(days),
-        )
-        lake.files.write(piece_path(kind.table, piece), content, durable=True)
-        yield piece
+        rejected = (reject_days == day).sum() + reject_times.null_count * count / len(days)
+        of_day = rows.slice(ends[day] - count, count)
+        yield write_piece(lake, kind.table, date_of(first_day + day), of_day, rejected)
+
+
+def write_piece(lake: Lake, table: str, day: date, rows: pa.Table, rejected_rows: float) -> Piece:
+    sink = pa.BufferOutputStream()
+    # Read back once, so speed counts for more than size.
+    pq.write_table(
+        rows,
+        sink,
+        row_group_size=_ROW_GROUP_ROWS,
+        compression="lz4",
+        use_dictionary=False,
+        write_statistics=["bucket"],
+        write_page_checksum=True,
+    )
+    content = sink.getvalue()
+    piece = Piece(
+        day=day, digest=digest_bytes(content), rows=rows.num_rows, rejected_rows=rejected_rows
+    )
+    lake.files.write(piece_path(table, piece), content, durable=True)
+    return piece
+
+
+def read_piece(lake: Lake, table: str, piece: Piece) -> pa.Table:
+    with _opened(lake, table, piece) as file:
+        return file.read(use_threads=False)
 
 
 def read_buckets(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
     """The points of the visitors in `buckets`."""
     parts = [POINTS.empty_table()]
     for piece in pieces:
-        file = pq.ParquetFile(lake.files.open(piece_path("points", piece)))
-        column = file.schema_arrow.get_field_index("bucket")
-        spans = (
-            file.metadata.row_group(g).column(column).statistics for g in range(file.num_row_groups)
-        )
-        groups = [
-            g
-            for g, span in enumerate(spans)
-            if span.max >= buckets.start and span.min < buckets.stop
-        ]
-        rows = file.read_row_groups(groups, use_threads=False)
+        with _opened(lake, "points", piece) as file:
+            column = file.schema_arrow.get_field_index("bucket")
+            groups = [
+                group
+                for group in range(file.num_row_groups)
+                if (span := file.metadata.row_group(group).column(column).statistics)
+                and span.max >= buckets.start
+                and span.min < buckets.stop
+            ]
+            rows = file.read_row_groups(groups, use_threads=False)
         start, stop = (
             pc.less(rows["bucket"], end).to_numpy().sum() for end in (buckets.start, buckets.stop)
         )
@@ -85,12 +109,7 @@ def read_deliveries(
     """
     schema = table.schema
     files = [
-        pa.concat_tables(
-            pq.ParquetFile(lake.files.open(piece_path(table.input, piece))).read(
-                schema.names, use_threads=False
-            )
-            for piece in pieces
-        ).select(schema.names)
+        pa.concat_tables(read_piece(lake, table.input, p).select(schema.names) for p in pieces)
         for pieces in deliveries
     ]
     rows = pa.concat_tables([schema.empty_table(), *files])
@@ -103,15 +122,15 @@ def read_deliveries(
     return rows.filter(~is_resent), int(is_resent.sum())
 
 
-def _to_parquet(rows: pa.Table) -> pa.Buffer:
-    sink = pa.BufferOutputStream()
-    # Read back once, so speed counts for more than size.
-    pq.write_table(
-        rows,
-        sink,
-        row_group_size=_ROW_GROUP_ROWS,
-        compression="lz4",
-        use_dictionary=False,
-        write_statistics=["bucket"],
-    )
-    return sink.getvalue()
+@contextmanager
+def _opened(lake: Lake, table: str, piece: Piece) -> Iterator[pq.ParquetFile]:
+    try:
+        with lake.files.open(piece_path(table, piece)) as stream:
+            file = pq.ParquetFile(stream, page_checksum_verification=True)
+            if file.metadata.num_rows != piece.rows:
+                raise pa.ArrowInvalid
+            yield file
+    except (OSError, pa.ArrowInvalid) as error:
+        if isinstance(error, PermissionError) or is_s3_fault(error):
+            raise
+        raise DamagedPieceError.about(lake, table, piece) from None

@@ -15,7 +15,7 @@ from .settings import QualitySettings
 
 _MIN_LIKE_DAYS = 2
 _RECENT_DAYS = 7
-_LOOK_BACK_DAYS = 28
+LOOK_BACK_DAYS = 28
 # A part of the day is missing when it has under a tenth of the rows expected, if enough were.
 _MISSING_BELOW = 0.1
 _MIN_EXPECTED_ROWS = 40
@@ -48,7 +48,7 @@ def judge_day(day: date, profiles: Mapping[date, DayProfile], settings: QualityS
         return profiles[day].misfit
     earlier = {
         back: profile
-        for back in range(1, _LOOK_BACK_DAYS + 1)
+        for back in range(1, LOOK_BACK_DAYS + 1)
         if (profile := profiles.get(day - timedelta(days=back))) and profile.rows
     }
     recent = list(earlier.values())[:_RECENT_DAYS]

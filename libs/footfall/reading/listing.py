@@ -6,7 +6,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -21,13 +21,19 @@ _UUID = r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"
 _SPARK_PART = re.compile(rf"part-\d+-{_UUID}")
 # Other writers' parts have plainer names, so they count as parts only beside a `_SUCCESS`.
 _ANY_PART = re.compile(rf"part[-_.]|.*{_UUID}")
+_SPARK_STAGING = ("_temporary", ".spark-staging")
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 _ALL_DATA = "/"
 """As the last step of a glob: every table in a folder and below. No name can be this."""
 
 
-def list_sources(pattern: Location) -> list[Source]:
-    """The file itself, the data anywhere under a folder, or what a glob matches, by path."""
+def list_sources(
+    pattern: Location, was_marked: Callable[[str], bool] = lambda _folder: False
+) -> list[Source]:
+    """The file itself, the data anywhere under a folder, or what a glob matches, by path.
+
+    A folder that `was_marked` with `_SUCCESS` before is unfinished while it isn't.
+    """
     text = str(pattern) if is_on_s3(pattern) else str(Path(pattern).absolute())
     try:
         entry = entry_at(text)
@@ -40,7 +46,7 @@ def list_sources(pattern: Location) -> list[Source]:
         root = "/".join(steps[:depth]) or "/"
         if not (entry or (depth < len(steps) and entry_at(root))):
             return []
-        walk = _Walk(FolderTree(root), (*steps[depth:], _ALL_DATA))
+        walk = _Walk(FolderTree(root), (*steps[depth:], _ALL_DATA), was_marked)
         walk.visit(root, {0}, None, ())
     except OSError as error:
         kind = TransientError if is_on_s3(text) else FootfallError
@@ -62,7 +68,15 @@ def list_files(pattern: Location) -> list[InputFile]:
 def require_files(pattern: Location) -> list[InputFile]:
     if files := list_files(pattern):
         return files
-    raise FootfallError(f"There is no CSV or Parquet file at {pattern}.")
+    raise no_files_error(pattern)
+
+
+def no_files_error(pattern: Location) -> FootfallError:
+    return FootfallError(f"There is no CSV or Parquet file at {pattern}.")
+
+
+def is_part_name(name: str) -> bool:
+    return bool(_ANY_PART.match(name))
 
 
 def write_id(source: Source, file: InputFile) -> str:
@@ -78,6 +92,7 @@ class _Walk:
     tree: FolderTree
     steps: tuple[str, ...]
     """The glob below the tree's root, a folder at a time."""
+    was_marked: Callable[[str], bool]
     whole: list[Source] = field(default_factory=list)
     parts: dict[str, list[InputFile]] = field(default_factory=lambda: defaultdict(list))
     marked: set[str] = field(default_factory=set)
@@ -96,7 +111,7 @@ class _Walk:
         if "_SUCCESS" in names:
             marked = folder
             self.marked.add(folder)
-        elif any(name.startswith(("_temporary", ".spark-staging")) for name in names):
+        elif self.was_marked(folder) or any(name.startswith(_SPARK_STAGING) for name in names):
             self.in_progress.add(folder)
         partition = _partition_of(f"{folder}/")
         for entry in entries:
@@ -114,7 +129,7 @@ class _Walk:
     def sources(self) -> Iterator[Source]:
         yield from self.whole
         for folder, files in self.parts.items():
-            why = "Spark hasn't finished writing it" if folder in self.in_progress else ""
+            why = "it has no _SUCCESS, so it is unfinished" if folder in self.in_progress else ""
             yield Source(folder, tuple(files), "spark", folder in self.marked, why)
 
     def _with_skipped_steps(self, at: set[int]) -> set[int]:
@@ -149,10 +164,10 @@ class _Walk:
         if not is_table:
             why = "footfall doesn't read this format. Convert it to CSV or Parquet"
             self.whole.append(Source(file.path, (file,), why_unread=why))
-        elif marked and _ANY_PART.match(file.name):
+        elif marked and is_part_name(file.name):
             self.parts[marked].append(file)
         elif _SPARK_PART.match(file.name) or (
-            _table_folder(folder) in self.in_progress and _ANY_PART.match(file.name)
+            _table_folder(folder) in self.in_progress and is_part_name(file.name)
         ):
             self.parts[_table_folder(folder)].append(file)
         else:

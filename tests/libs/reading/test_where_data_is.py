@@ -160,7 +160,7 @@ def test_the_parts_of_a_spark_folder_are_one_source(tmp_path):
         "marked": 2,
         "marked/own.csv": 1,
         "unmarked": 2,
-        "busy": "Spark hasn't finished writing it",
+        "busy": "it has no _SUCCESS, so it is unfinished",
         "by-hand/part-1.csv": 1,
         "by-hand/part-2.csv": 1,
     }

@@ -1,5 +1,6 @@
 """Stage: delete what the retention settings no longer keep."""
 
+from dataclasses import asdict
 from datetime import timedelta
 
 from ...engine.job import Job
@@ -23,19 +24,28 @@ def expire(model: ModelSpec, job: Job) -> None:
 
 
 def _expire_days(model: ModelSpec, job: Job, keep_days: int) -> None:
+    from footfall.evaluation.day_quality import LOOK_BACK_DAYS
+
+    window = job.load(model.training.window)
     # Counted from the data, so that a mistyped --date can't empty the lake.
     first_kept = job.day - timedelta(days=keep_days - 1)
-    first_needed = job.load(model.training.window).days[0]
+    first_needed = window.days[0]
     if "trip_id" in model.source.schema.names:
         first_needed -= MAX_PAUSE_IN_TRIP
     limits = {Retention.DATA: min(first_kept, first_needed), Retention.TRAINING: first_kept}
+    limits[Retention.PROFILE] = limits[Retention.DATA] - timedelta(days=LOOK_BACK_DAYS)
 
-    if expired := {day for day in job.catalog.days if day < limits[Retention.DATA]}:
+    profiled = set(job.lake.days(model.training.expired_profiles))
+    for day, profile in window.profiles.items():
+        if limits[Retention.PROFILE] <= day < limits[Retention.DATA] and day not in profiled:
+            job.lake.seal(model.training.expired_profiles, day, details=asdict(profile))
+    if expired := {p.day for p in job.catalog.stored_pieces if p.day < limits[Retention.DATA]}:
         job.commit(job.catalog.without_days(expired))
         job.notes.append(f"deleted {len(expired):,} days before {limits[Retention.DATA]}")
     # A backfill's training may still be under way, so it stays as long as its data does.
     registered = set(job.lake.days(model.training.registered))
     for dataset in job.load(DATASETS):
         for day in job.lake.days(dataset):
-            if day < limits[dataset.retention if day in registered else Retention.DATA]:
+            is_under_way = dataset.retention is Retention.TRAINING and day not in registered
+            if day < limits[Retention.DATA if is_under_way else dataset.retention]:
                 job.lake.drop(dataset, day)

@@ -4,11 +4,12 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from ...engine.scopes import Days, SourceFiles
+from ...engine.scopes import LISTED_SOURCES, Days, Sources
 from ...engine.stage import Pipeline, Resource, Stage, lazy
 from ...engine.state import PipelineState
+from ...lake.catalog import REJECTS
 from .expire import DATASETS, expire
-from .inputs import CLOCK, MLFLOW_STORE, PLAN, REJECTS, reading_settings
+from .inputs import CLOCK, MLFLOW_STORE, PLAN, reading_settings
 from .model import ModelSpec
 from .window import check_window, what_is_reported
 
@@ -33,9 +34,9 @@ def _ingest(model: ModelSpec) -> Stage:
         f"{model.stage_prefix}ingest",
         "Read new and changed files",
         partial(lazy(".ingest:ingest", __package__), model),
-        SourceFiles(),
+        Sources(),
         reads=(),
-        also_uses=(CLOCK, PLAN, *filter(None, [model.row_check])),
+        also_uses=(LISTED_SOURCES, CLOCK, PLAN, *filter(None, [model.row_check])),
         writes=(model.source, REJECTS),
         settings=reading_settings(model.source.input),
         also_sees=("input",),
@@ -88,7 +89,7 @@ def _expire(model: ModelSpec) -> Stage:
     # A late file may hold old days, which leave the window as it was.
     deliveries = Resource(
         "deliveries",
-        lambda state: [source.stamp for source in state.catalog.sources.values()],
+        lambda state: state.catalog.last_number,
         reads=(model.source,),
     )
     return Stage(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -15,6 +16,9 @@ from ...engine.state import PipelineState
 from ...lake.datasets import Blob, Retention, Table, work_name
 from ...lake.store import Manifest
 
+if TYPE_CHECKING:
+    from footfall.evaluation.day_quality import DayProfile
+
 TRIP_KEY = ["user_id", "trip_id"]
 MAX_PAUSE_IN_TRIP = timedelta(days=7)
 
@@ -24,6 +28,8 @@ class TrainingWindow:
     as_of: date
     published: dict[date, Manifest]
     """Every day of the table up to `as_of`, oldest first."""
+    profiles: dict[date, "DayProfile"]
+    """Of the same days."""
     days: list[date]
     """Those in the window, oldest first."""
     left_out: dict[date, str]
@@ -95,6 +101,11 @@ class TrainingData:
         return self.blob("notified", Retention.DATA)
 
     @property
+    def expired_profiles(self) -> Blob:
+        """What expired days were like, so that later ones are judged as before."""
+        return self.blob("expired_profiles", Retention.PROFILE)
+
+    @property
     def checked(self) -> Blob:
         """The nights whose window was checked."""
         return self.blob("window", Retention.DATA)
@@ -110,7 +121,7 @@ class TrainingData:
 
     @cached_property
     def window(self) -> Resource[TrainingWindow]:
-        reads = self.table, self.accepted, self.checked
+        reads = self.table, self.accepted, self.checked, self.expired_profiles
         return Resource("window", self._choose_window, lambda window, _: window.digests, reads)
 
     @property
@@ -125,7 +136,8 @@ class TrainingData:
 
     def _choose_window(self, state: PipelineState) -> TrainingWindow:
         published, limits = state.manifests(self.table), state.settings.window
-        left_out = self._left_out_days(state, published)
+        profiles = {day: _profile(state, day, manifest) for day, manifest in published.items()}
+        left_out = self._left_out_days(state, profiles)
         usable = [day for day, each in published.items() if day not in left_out and each.rows]
         chosen, rows = [], 0
         for day in reversed(usable):
@@ -134,22 +146,26 @@ class TrainingData:
             chosen.append(day)
             rows += published[day].rows
         read_day = partial(state.lake.read, self.table)
-        return TrainingWindow(state.as_of, published, chosen[::-1], left_out, read_day)
+        return TrainingWindow(state.as_of, published, profiles, chosen[::-1], left_out, read_day)
 
     def _left_out_days(
-        self, state: PipelineState, published: dict[date, Manifest]
+        self, state: PipelineState, profiles: dict[date, "DayProfile"]
     ) -> dict[date, str]:
         from footfall.evaluation.day_quality import DayProfile, judge_day
 
-        profiles = {
-            day: DayProfile(
-                **manifest.details,
-                rejected_rows=state.catalog.rejected_rows(day),
-                stays=manifest.rows + manifest.counts.get("unmatched", 0),
-                unmatched_stays=manifest.counts.get("unmatched", 0),
-            )
-            for day, manifest in published.items()
-        }
+        expired = state.manifests(self.expired_profiles)
+        known = {day: DayProfile(**each.details) for day, each in expired.items()} | profiles
         accepted = state.lake.days(self.accepted)
-        reasons = {day: judge_day(day, profiles, state.settings.quality) for day in profiles}
+        reasons = {day: judge_day(day, known, state.settings.quality) for day in profiles}
         return {day: reason for day, reason in reasons.items() if reason and day not in accepted}
+
+
+def _profile(state: PipelineState, day: date, manifest: Manifest) -> "DayProfile":
+    from footfall.evaluation.day_quality import DayProfile
+
+    return DayProfile(
+        **manifest.details,
+        rejected_rows=state.catalog.rejected_rows(day),
+        stays=manifest.rows + manifest.counts.get("unmatched", 0),
+        unmatched_stays=manifest.counts.get("unmatched", 0),
+    )

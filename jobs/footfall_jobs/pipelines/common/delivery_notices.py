@@ -1,0 +1,71 @@
+"""Saying what new versions of files have done to earlier rows."""
+
+import logging
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from datetime import date
+
+from ...engine.console import counted
+from ...lake.catalog import Event
+from ...lake.versions import Replacement
+
+log = logging.getLogger(__name__)
+_MOST_LINES = 5
+
+
+def report_replacements(by_path: Mapping[str, Replacement]) -> tuple[list[str], list[Event]]:
+    """Logs each file's. Returns a note for the run, and an event for each day that has shrunk."""
+    withdrawn: Counter[date] = Counter()
+    doubted: Counter[date] = Counter()
+    shrinking: dict[date, dict[str, int]] = defaultdict(dict)
+    for path, each in by_path.items():
+        if rows := each.changed + each.removed:
+            log.warning(
+                "%s: its new version restates %s, so %s were withdrawn: it has %s with other "
+                "values, and lacks %s.",
+                *(path, _days(rows), counted(rows.total(), "earlier row")),
+                *(f"{each.changed.total():,}", f"{each.removed.total():,}"),
+            )
+        if each.doubted:
+            log.warning(
+                "%s: its new version lacks %s, but covers their time too thinly to replace them, "
+                "so they are kept. If only the new version should count, run `footfall forget %s`, "
+                "or state the sender's habit in input.delivery.",
+                *(path, _rows_of_days(each.doubted), shlex.quote(path)),
+            )
+        withdrawn.update(rows)
+        doubted.update(each.doubted)
+        for day, lost in each.lost.items():
+            shrinking[day][path] = lost
+
+    notes = []
+    if withdrawn:
+        notes.append(f"withdrew {_rows_of_days(withdrawn)}, which new versions restate")
+    if doubted:
+        notes.append(f"kept {_rows_of_days(doubted)}, which new versions lack but don't restate")
+    return notes, [_shrunk(day, shrinking[day]) for day in sorted(shrinking)]
+
+
+def first_few(lines: list[str]) -> str:
+    more = len(lines) - _MOST_LINES
+    return "\n".join([*lines[:_MOST_LINES], *([f"… and {more:,} more files."] if more > 0 else [])])
+
+
+def _shrunk(day: date, lost_by_path: Mapping[str, int]) -> Event:
+    lines = [
+        f"{day} has {counted(lost, 'row')} fewer, since a new version of {path} restates it. "
+        f"To undo that, run `footfall restore {shlex.quote(path)} --date {day}`."
+        for path, lost in lost_by_path.items()
+    ]
+    return Event(name="rows_replaced", message=first_few(lines), file=min(lost_by_path), day=day)
+
+
+def _rows_of_days(rows: Counter[date]) -> str:
+    return f"{counted(rows.total(), 'row')} of {_days(rows)}"
+
+
+def _days(rows: Counter[date]) -> str:
+    return (
+        str(min(rows)) if len(rows) == 1 else f"{len(rows):,} days from {min(rows)} to {max(rows)}"
+    )

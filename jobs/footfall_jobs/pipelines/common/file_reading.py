@@ -1,0 +1,138 @@
+"""Reading input files into pieces of business days, a slice of a file to a task."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+
+import pyarrow as pa
+
+from footfall.clock import SiteClock
+from footfall.errors import FootfallError, TransientError
+from footfall.hashes import hash_rows
+from footfall.parallel import MapTasks
+from footfall.reading.batches import Slice
+from footfall.reading.conform import Rows, check_reject_share, describe_rejects
+from footfall.reading.files import InputFile
+from footfall.reading.kinds import Kind
+from footfall.reading.reader import naming, read_slice, slice_file
+from footfall.reading.settings import ReadingSettings
+from footfall.storage import entry_at, wait_until_changes_show
+
+from ...lake.catalog import REJECTS, Piece
+from ...lake.contents import ContentSum
+from ...lake.digests import fingerprint
+from ...lake.intake import ReadFile
+from ...lake.pieces import write_pieces
+from ...lake.store import Lake, Partition, partition_path
+
+log = logging.getLogger(__name__)
+# A file with this many more bad rows than good ones is given up without reading the rest.
+_HOPELESS_REJECTS = 100_000
+
+
+@dataclass
+class ReadResult:
+    """Of a file, or of a slice of it."""
+
+    pieces: list[Piece] = field(default_factory=list)
+    contents: list[ContentSum] = field(default_factory=list)
+    reject_paths: list[str] = field(default_factory=list)
+    rejected: Counter[str] = field(default_factory=Counter)
+    error: FootfallError | None = None
+    """Returned, not raised, so that one bad file doesn't cost the work on the others."""
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
+    def add(self, other: "ReadResult") -> None:
+        self.pieces += other.pieces
+        self.contents += other.contents
+        self.reject_paths += other.reject_paths
+        self.rejected += other.rejected
+        self.error = self.error or other.error
+
+    def as_file(self) -> ReadFile:
+        return ReadFile(ContentSum.of_parts(self.contents).content, self.pieces, self.reject_paths)
+
+
+@dataclass(frozen=True)
+class FileReader:
+    lake: Lake
+    kind: Kind
+    settings: ReadingSettings
+    clock: SiteClock
+    check_rows: Callable[[pa.Table], None] | None
+
+    def read(self, files: list[InputFile], map_tasks: MapTasks) -> dict[str, ReadResult]:
+        """By the files' paths."""
+        results = {file.path: ReadResult() for file in files}
+        slices: list[Slice] = []
+        for file in files:
+            wait_until_changes_show(file.path, file.entry.changed_ns)
+            try:
+                slices += slice_file(file, self.kind, self.settings)
+            except FootfallError as error:
+                results[file.path].error = _changed_meanwhile(file) or error
+        read = map_tasks(self._read_slice, slices, f"Reading {self.kind.table}")
+        for part, result in zip(slices, read, strict=True):
+            results[part.file.path].add(result)
+        for path, result in results.items():
+            result.error = result.error or self._too_many_rejects(path, result)
+            if result.rejected and not result.error:
+                reasons = describe_rejects(result.rejected)
+                log.warning("%s: rows went to the rejects table: %s.", path, reasons)
+        return results
+
+    def _read_slice(self, part: Slice) -> ReadResult:
+        result, file = ReadResult(), part.file
+        try:
+            for number, read in enumerate(read_slice(part, self.kind, self.settings, self.clock)):
+                if self.check_rows:
+                    with naming(file.path):
+                        self.check_rows(read.rows)
+                batch = fingerprint(file.path, file.entry, part.start, number, self.settings)
+                result.add(self._store(read, batch, file))
+                if result.rejected.total() > result.rows + _HOPELESS_REJECTS and (
+                    error := self._too_many_rejects(file.path, result)
+                ):
+                    raise error
+        except FootfallError as error:
+            result.error = error
+        result.error = _changed_meanwhile(file) or result.error
+        return result
+
+    def _store(self, read: Rows, batch: str, file: InputFile) -> ReadResult:
+        result = ReadResult(rejected=read.reject_counts)
+        if read.rows.num_rows:
+            hashes = hash_rows(read.rows, self.kind.time_column)
+            result.contents.append(ContentSum.of_rows(hashes))
+            result.pieces += write_pieces(self.lake, read, hashes.visitor, self.kind, self.clock)
+        if read.rejects.num_rows:
+            largest = max(result.pieces, key=lambda piece: piece.rows, default=None)
+            day, name = largest.day if largest else arrival_day(file), f"{self.kind.table}-{batch}"
+            self.lake.publish(REJECTS, day, Partition(read.rejects), "", name)
+            result.reject_paths.append(partition_path(REJECTS, day, name))
+        return result
+
+    def _too_many_rejects(self, path: str, result: ReadResult) -> FootfallError | None:
+        try:
+            check_reject_share(result.rows, result.rejected, self.settings)
+        except FootfallError as error:
+            return FootfallError(f"{path}: {error}. They are in {self.lake.files.uri}/rejects.")
+        return None
+
+
+def arrival_day(file: InputFile) -> date:
+    return date.fromtimestamp(file.entry.modified_ns / 1e9)
+
+
+def _changed_meanwhile(file: InputFile) -> TransientError | None:
+    # A Delta table's files never change, and have no such time.
+    if file.entry.changed_ns and entry_at(file.path) != file.entry:
+        return TransientError(
+            f"{file.path}: it changed while it was read. Run again once it is complete."
+        )
+    return None

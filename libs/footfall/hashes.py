@@ -1,0 +1,67 @@
+"""Hashes of visitors and rows. They are stored, so files written years apart must agree on them."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .compiled import CACHE
+
+Hashes = NDArray[np.uint64]
+
+
+class RowHashes(NamedTuple):
+    visitor: Hashes
+    key: Hashes
+    """Of the visitor and the time, which a corrected row keeps."""
+    row: Hashes
+
+
+def hash_rows(rows: pa.Table, time_column: str) -> RowHashes:
+    visitor = hash_texts(rows["user_id"].combine_chunks())
+    key = _combined(visitor, _as_words(rows[time_column].combine_chunks()))
+    row = key
+    for name in sorted({*rows.column_names} - {"user_id", time_column}):
+        row = _combined(row, _as_words(rows[name].combine_chunks()))
+    return RowHashes(visitor, key, row)
+
+
+def hash_texts(texts: pa.StringArray) -> Hashes:
+    if texts.null_count:
+        texts = texts.fill_null("")
+    _, offsets, text = texts.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
+    return _fnv1a(np.frombuffer(text, np.uint8), ends)
+
+
+def _as_words(column: pa.Array) -> Hashes:
+    if pa.types.is_string(column.type):
+        return hash_texts(column)
+    wide = column.view(pa.int64()) if column.type.bit_width == 64 else column.cast(pa.int64())
+    return (wide.fill_null(-1 << 63) if wide.null_count else wide).to_numpy().view(np.uint64)
+
+
+@numba.njit(cache=CACHE)
+def _fnv1a(text: NDArray[np.uint8], offsets: NDArray[np.int32]) -> Hashes:
+    hashes = np.empty(len(offsets) - 1, np.uint64)
+    for row in range(len(hashes)):
+        state = np.uint64(0xCBF29CE484222325)
+        for position in range(offsets[row], offsets[row + 1]):
+            state = (state ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
+        # FNV leaves the last bytes out of its top bits, and ids often differ only there.
+        hashes[row] = state * np.uint64(0x9E3779B97F4A7C15)
+    return hashes
+
+
+@numba.njit(cache=CACHE)
+def _combined(hashes: Hashes, words: Hashes) -> Hashes:
+    """By SplitMix64's mixing, so that sums of hashes are as good as random."""
+    combined = np.empty(len(hashes), np.uint64)
+    for row in range(len(hashes)):
+        state = hashes[row] + words[row]
+        state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        combined[row] = state ^ (state >> np.uint64(31))
+    return combined
