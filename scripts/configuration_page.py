@@ -32,7 +32,7 @@ A changed setting redoes only the stages that depend on it.
 | `FOOTFALL_SITES` | For Airflow: configuration files or folders of them, separated by `:` |
 | `FOOTFALL_USER_KEY_FILE` | The [key](models.md#returning-users) for users' past shops |
 | `FOOTFALL_DEBUG` | Set, an error comes with its traceback |
-| `AWS_ENDPOINT_URL`, `AWS_ACCESS_KEY_ID`, … | For inputs or a lake on S3, on the driver and every worker |
+| `AWS_ENDPOINT_URL`, `AWS_ACCESS_KEY_ID`, … | For S3, on the driver and every worker |
 
 `make docs` writes this page from the settings classes.
 """

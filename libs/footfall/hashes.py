@@ -1,5 +1,6 @@
 """Hashes of visitors and rows. They are stored, so files written years apart must agree on them."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numba
@@ -26,6 +27,11 @@ def hash_rows(rows: pa.Table, time_column: str) -> RowHashes:
     for name in sorted({*rows.column_names} - {"user_id", time_column}):
         row = _combined(row, _as_words(rows[name].combine_chunks()))
     return RowHashes(visitor, key, row)
+
+
+def sum_of_hashes(sums: Iterable[int | np.uint64]) -> int:
+    """Sums of the parts of a file add up to the file's, in any order."""
+    return sum(map(int, sums)) % 2**64
 
 
 def hash_texts(texts: pa.StringArray) -> Hashes:

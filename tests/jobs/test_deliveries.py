@@ -6,6 +6,7 @@ import os
 import shutil
 import uuid
 
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
@@ -79,6 +80,10 @@ def late(number, count=3, name="late"):
 def dated(year):
     row = visits_of(0)[:1]
     return row.assign(**{name: row[name].iloc[0].replace(year=year) for name in COLUMNS[2:]})
+
+
+def shifted(rows, by):
+    return rows.assign(**{name: rows[name] + pd.Timedelta(by) for name in COLUMNS[2:]})
 
 
 def in_other_shops(rows):
@@ -307,8 +312,8 @@ def test_where_the_evidence_is_open_rows_are_kept_and_that_is_said(site, caplog,
 @pytest.mark.parametrize(
     "correct",
     [
-        lambda rows: rows.assign(**{name: rows[name] + pd.Timedelta("1h") for name in COLUMNS[2:]}),
-        lambda rows: rows.assign(**{name: rows[name] - pd.Timedelta("2h") for name in COLUMNS[2:]}),
+        lambda rows: shifted(rows, "1h"),
+        lambda rows: shifted(rows, "-2h"),
         lambda rows: rows.assign(user_id="salt" + rows["user_id"]),
         lambda rows: pd.concat([between(rows, 0, 13), between(rows, 16, 24)]),
         lambda rows: between(rows, 0, 20),
@@ -355,6 +360,96 @@ def test_a_site_can_state_its_habit(tmp_path, habit, meant):
     site.send("a.csv", *map(visits_of, range(3)))
     site.send("a.csv", late(1, 400), visits_of(2)[:9])
     site.assert_holds(*meant)
+
+
+@pytest.mark.parametrize(("every", "window"), [("15min", "15min"), ("1h", "1h"), ("1h", "3h")])
+def test_visits_that_are_exported_when_they_end(site, every, window):
+    rows = visits_of(0, trips=500)
+    dwell = pd.to_timedelta(np.random.default_rng(0).exponential(30, len(rows)).round(), "min")
+    rows["left_at"] = rows["arrived_at"] + dwell
+    sent = pd.Series(False, rows.index)
+    for end in pd.date_range(f"{day(0)} 15:00", periods=4, freq=every):
+        is_due = rows["left_at"].between(end - pd.Timedelta(window), end, "right")
+        site.send("latest.csv", rows[is_due])
+        sent |= is_due
+    site.assert_holds(rows[sent])
+
+
+def test_batches_of_late_rows_under_one_name_all_count(site):
+    site.send("a.csv", visits_of(0))
+    batches = [visits_of(0)[start : start + 40] for start in (0, 40)]
+    batches = [batch.assign(user_id="late" + batch["user_id"]) for batch in batches]
+    for batch in batches:
+        site.send("late.csv", batch)
+    site.assert_holds(visits_of(0), *batches)
+
+
+def test_kept_rows_can_be_given_up_without_the_files_other_days(site):
+    for rows in (visits_of(0), visits_of(1), visits_of(1)[:100]):
+        path = site.send("today.csv", rows)
+    assert "Withdrew 500 rows" in site.then("forget", path, "--date", day(1))
+    site.assert_holds(visits_of(0), visits_of(1)[:100])
+    site.then("restore", path, "--date", day(1))
+    site.assert_holds(visits_of(0), visits_of(1))
+
+
+def test_other_times_are_undone_whole(site):
+    site.send("a.csv", visits_of(0), visits_of(1))
+    later = [shifted(visits_of(number), "1h") for number in range(3)]
+    path = site.send("a.csv", *later)
+    site.assert_holds(*later)
+    site.then("restore", path)
+    site.assert_holds(visits_of(0), visits_of(1), later[2])
+
+
+def test_another_start_of_the_day_moves_rows_and_loses_none(site):
+    times = [pd.Timestamp(f"{day(number)} 01:00") for number in (1, 2)]
+    nights = [late(0, 5).assign(arrived_at=time, left_at=time) for time in times]
+    site.send("a.csv", *map(visits_of, range(3)), *nights)
+    assert site.table().groupby("date").size().tolist() == [600, 605, 605]
+    site.configure('hours = {opens = "10:00", closes = "02:00"}')
+    site.run("visits")
+    assert site.table().groupby("date").size().tolist() == [605, 605, 600]
+
+
+def test_names_that_change_hands(site):
+    north, south = site.send("n.csv", visits_of(0)), site.send("s.csv", visits_of(0, step=2))
+    north.rename(north.with_name("n-old.csv"))
+    south.rename(north)
+    site.run("visits")
+    site.assert_holds(pd.concat([visits_of(0), visits_of(0, step=2)]).drop_duplicates())
+
+
+def test_a_file_is_read_in_part_rotated_when_whole_and_then_corrected(site):
+    site.send("today.csv", between(visits_of(0), 0, 12))
+    site.deliver(visits_of(0), "visits/first.csv")
+    site.send("today.csv", visits_of(1))
+    site.send("first.csv", in_other_shops(visits_of(0)))
+    site.assert_holds(in_other_shops(visits_of(0)), visits_of(1))
+
+
+def test_a_correction_beside_its_original_is_pointed_out(site, caplog):
+    site.send("a.csv", visits_of(0))
+    site.send("b.csv", in_other_shops(visits_of(0)[:50]), visits_of(0)[50:])
+    assert "b.csv looks like a new version of a.csv, but 50 rows" in caplog.text
+    site.assert_holds(visits_of(0), in_other_shops(visits_of(0)[:50]))
+
+
+def test_to_forget_a_file_costs_no_other_its_rows_and_revives_none(site):
+    site.send("a.csv", visits_of(0)).unlink()
+    site.send("wrong.csv", in_other_shops(visits_of(0))).unlink()
+    site.then("forget", site.folder / "visits/wrong.csv")
+    site.send("b.csv", visits_of(1))
+    site.send("archive/b.csv", visits_of(1))
+    site.then("forget", site.send("b.csv", in_other_shops(visits_of(1))))
+    site.assert_holds(visits_of(0), in_other_shops(visits_of(1)))
+
+
+def test_a_damaged_piece_of_a_file_that_has_grown(site):
+    site.send("a.csv", visits_of(0)[:500])
+    flip_a_byte(*site.settings.home.glob("mall/_ingest/visits/date=*/*"))
+    site.send("a.csv", visits_of(0), visits_of(1))
+    site.assert_holds(visits_of(0), visits_of(1))
 
 
 def test_a_compressed_copy_is_known_by_its_rows(site):
@@ -404,6 +499,53 @@ def test_a_spark_folder_waits_for_its_marker(site):
     site.write_as_spark(in_other_shops(visits_of(0))[400:], mode="append")
     site.assert_holds(in_other_shops(visits_of(0)))
     assert (folder / "_SUCCESS").exists() and site.run("visits") == []
+
+
+def test_a_folder_for_each_day_has_its_own_marker(site):
+    def write(rows, *others):
+        shutil.rmtree(folder, ignore_errors=True)
+        site.deliver(rows, folder / f"part-00000-{uuid.uuid4()}-c000.csv")
+        for name in others:
+            (folder / name).touch()
+        site.run("visits")
+
+    folder = site.folder / f"visits/date={day(0)}"
+    write(visits_of(0))
+    write(visits_of(0)[:400], "_temporary")
+    site.assert_holds(visits_of(0))
+    write(visits_of(0, step=2), "_SUCCESS", f"part-00001-{uuid.uuid4()}-c000.csv")
+    site.assert_holds(visits_of(0, step=2))
+
+
+def test_an_overwrite_drops_one_partition_and_repeats_the_others(site):
+    shops = [rows for _, rows in visits_of(0).groupby("shop_id")]
+    site.write_as_spark(*shops)
+    site.write_as_spark(*shops[1:])
+    site.assert_holds(*shops[1:])
+
+
+def test_a_bad_part_stops_its_own_night_only(site):
+    with pytest.raises(FootfallError, match=r"part-00001.*9 of 9 rows"):
+        site.write_as_spark(visits_of(0), late(0, 9).assign(arrived_at="soon"))
+    site.write_as_spark(visits_of(1), mode="append")
+    site.assert_holds(visits_of(0), visits_of(1))
+
+
+def test_a_delta_table_is_moved_and_then_loses_rows(tmp_path):
+    site = Sender(tmp_path, 'visits = "vis*"')
+    for number in range(2):
+        site.write_as_delta(visits_of(number), mode="append")
+    DeltaTable((tmp_path / "visits").rename(tmp_path / "visits2")).delete(
+        f"arrived_at > '{day(1)} 12:00:00'"
+    )
+    site.run("visits")
+    site.assert_holds(visits_of(0), visits_of(1).query(f"arrived_at <= '{day(1)} 12:00'"))
+
+
+def test_late_rows_in_a_delta_table_that_slides_are_not_its_start(site):
+    site.write_as_delta(*map(visits_of, range(3)))
+    site.write_as_delta(late(0, 100), visits_of(2), visits_of(3), mode="overwrite")
+    site.assert_holds(*map(visits_of, range(4)), late(0, 100))
 
 
 def test_equal_payments_in_the_parts_of_one_write_are_all_real(tmp_path):

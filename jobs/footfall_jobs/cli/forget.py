@@ -1,5 +1,7 @@
 """`footfall forget`."""
 
+from datetime import date
+
 import click
 
 from footfall.errors import FootfallError
@@ -10,29 +12,39 @@ from ..engine.console import counted
 from ..engine.locks import locked_state
 from ..engine.scopes import LISTED_SOURCES
 from ..lake.sources import namer
-from ..lake.withdrawal import forget_piece, forget_source
+from ..lake.withdrawal import forget_earlier_versions, forget_piece, forget_source
 from ..pipelines.models import models_of
-from .options import LOCATION, config_option
+from .options import DAY, LOCATION, config_option, to_date
 
 
 @click.command()
 @click.argument("file", type=LOCATION, metavar="FILE")
 @config_option
-def forget(file: Location, settings: Settings) -> None:
-    """FILE may also be a folder that Spark or Delta wrote."""
+@click.option(
+    "--date", "day", type=DAY, metavar="YYYY-MM-DD", callback=to_date,
+    help="Only the rows of this day that the file's latest version lacks.",
+)  # fmt: skip
+def forget(file: Location, settings: Settings, day: date | None) -> None:
+    """FILE may also be a folder that Spark or Delta wrote. All its versions are withdrawn."""
     name, lines = namer(settings)(file), []
     for _, pipeline in models_of(settings):
         with locked_state(settings, pipeline) as state:
-            draft = state.catalog.draft()
-            rows, holders = forget_source(state.lake, draft, name)
-            rows += forget_piece(draft, str(file))
+            draft, sources = state.catalog.draft(), state.load(LISTED_SOURCES)
+            if day:
+                rows, holders = forget_earlier_versions(draft, name, day), set[str]()
+            else:
+                rows, holders = forget_source(state.lake, draft, name, name in sources)
+                rows += forget_piece(draft, str(file))
             if not (rows or holders):
                 continue
             state.commit(draft)
-            sources = state.load(LISTED_SOURCES).values()
-            paths = [each.listed.path for each in sources if holders & each.files.keys()]
+            paths = [each.listed.path for each in sources.values() if holders & each.files.keys()]
             again = f", and reads {', '.join(paths[:5])} afresh" if paths else ""
             lines.append(f"Withdrew {counted(rows, 'row')}. The next run redoes their days{again}.")
     if not lines:
-        raise FootfallError(f"Nothing was ingested from {file}.")
+        raise FootfallError(
+            f"No earlier version of {file} has left rows of {day}."
+            if day
+            else f"Nothing was ingested from {file}."
+        )
     click.echo("\n".join(lines))

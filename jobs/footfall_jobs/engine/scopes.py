@@ -8,7 +8,7 @@ from footfall.reading.listing import no_files_error
 
 from ..lake.datasets import Dataset
 from ..lake.digests import fingerprint
-from ..lake.sources import find_sources
+from ..lake.sources import file_stamp, find_sources
 from .stage import Resource, Stage
 from .staleness import Work, recipe
 from .state import PipelineState
@@ -82,10 +82,12 @@ class Sources:
         catalog, listed = state.catalog, state.load(LISTED_SOURCES)
         reading, rows = recipe(state.pipeline.ingest, state.settings), 0
         for source in (listed[name] for name in keys if name in listed):
-            is_passed = catalog.goes_on_without(source.name, source.stamp(reading).file)
-            if not (is_passed or source.listed.why_unread):
-                files = source.unread_files(catalog, reading).values()
-                rows += 1 + sum(file.entry.size for file in files) // _BYTES_PER_ROW
+            unread = source.unread_files(catalog, reading)
+            for name, file in unread.items():
+                if not catalog.goes_on_without(name, file_stamp(file, reading).file):
+                    rows += 1 + file.entry.size // _BYTES_PER_ROW
+            # A commit that only deletes is work too.
+            rows += not (unread or source.listed.why_unread)
         return rows
 
     def holds_up_readers(self, work: Work, state: PipelineState) -> bool:

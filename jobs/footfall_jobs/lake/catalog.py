@@ -36,21 +36,13 @@ class Piece(BaseModel):
     """The version that set it aside, if one did."""
 
 
-class Content(BaseModel):
-    """What a file's rows are known by, whatever their order, format or compression."""
-
-    digest: int = 0
-    """The sum of the rows' hashes; 0 if there is no row."""
-    sample: list[int] = []
-    """A few bits of the lowest hashes of visitor and time. Files that share rows share these."""
-
-
 class Delivery(BaseModel):
     """What one file held at one time."""
 
     names: list[str]
     """The sources and files that have held it, from the one that brought it."""
-    content: Content
+    content: int = 0
+    """The sum of its rows' hashes, whatever their order, format or compression. 0 for no row."""
     pieces: list[Piece] = []
     set_aside: list[Piece] = []
     reject_paths: list[str] = []
@@ -88,7 +80,7 @@ class FolderRecord(BaseModel):
 class Refusal(BaseModel):
     message: str
     newest_day: date | None
-    """That had been ingested when the source was first refused."""
+    """That had been ingested when it was first refused."""
     file_stamp: str = ""
     reject_paths: list[str] = []
 

@@ -1,30 +1,37 @@
 """Comparing one day of a source's new version with its earlier rows, and dividing their pieces."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from footfall.clock import microseconds
-from footfall.hashes import Hashes, RowHashes, hash_rows
-from footfall.reading.kinds import SOURCES
-
 from .catalog import Piece
+from .damage import DamagedPieceError
+from .pairing import HashedRows, Pairing, is_among
 from .pieces import read_piece, write_piece
-from .restating import DayContext, Mask, Times, restated_rows
+from .restating import (
+    AddedRows,
+    DayContext,
+    EarlierRows,
+    Mask,
+    Times,
+    count_between,
+    restated_rows,
+)
 from .store import Lake
 
-Rule = Literal["evidence", "corrections", "nothing", "everything", "commit", "rewrite"]
+Rule = Literal["evidence", "lookalike", "nothing", "everything", "commit", "rewrite"]
 """What a new version replaces on a day:
 
 - `evidence`: the period that it restates;
-- `corrections`: the same, but only if it has changed rows, since it may be another source;
+- `lookalike`: the same, but only if it has changed rows, since they may be another source's;
 - `nothing` and `everything`: as the site has stated;
 - `commit`: all that a Delta table no longer has, from its start on;
-- `rewrite`: the same if the table's new rows were there before, and otherwise by evidence.
+- `rewrite`: the same if most of the table's rows were there before, and otherwise by evidence.
 """
-_FEW = 0.1
+MINOR_SHARE = 0.1
+"""Rows that are fewer than this share of the others look late or stray."""
 
 
 class Earlier(NamedTuple):
@@ -37,6 +44,7 @@ class Earlier(NamedTuple):
 class DayToCompare(NamedTuple):
     new: list[Piece]
     earlier: list[Earlier]
+    """Oldest first."""
     context: DayContext
 
 
@@ -47,150 +55,129 @@ class Division(NamedTuple):
     set_aside: list[Piece]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     """For one `Earlier`."""
 
-    divisions: list[Division] = field(default_factory=list)
+    divisions: list[Division]
     """One for each of its pieces."""
     equal_rows: int = 0
     changed_rows: int = 0
     removed_rows: int = 0
     kept_rows: int = 0
     kept_among_new_rows: int = 0
-    """Kept though the new version has more than a few rows in their time."""
+    """Kept though the new version has some of their fellows, and many rows in their time."""
     is_overtaken: bool = False
     """Whether the new version goes on past its last row."""
 
 
-class _Rows(NamedTuple):
-    """In the order of their pieces."""
-
-    time_us: Times
-    key: Hashes
-    row: Hashes
-
-
-class _Pairing(NamedTuple):
-    is_equal: Mask
-    is_changed: Mask
-    """Has a row on the other side with the same visitor and time, but other values."""
-
-    @property
-    def is_paired(self) -> Mask:
-        return self.is_equal | self.is_changed
-
-
 def compare_day(lake: Lake, table: str, day: DayToCompare) -> list[Outcome]:
-    """`day.earlier` is oldest first."""
-    digests = [piece.digest for piece in day.new]
-    if all([piece.digest for piece in each.pieces] == digests for each in day.earlier):
-        rows = sum(piece.rows for piece in day.new)
-        return [Outcome([Division([], [])] * len(day.new), rows) for _ in day.earlier]
-
-    new, outcomes = _load(lake, table, day.new), []
-    restated_us: list[Times] = []
-    for pieces, rule in day.earlier:
-        old = _load(lake, table, pieces)
-        ours, theirs = _pair(old, new)
-        added_us = np.sort(new.time_us[~theirs.is_paired])
-        is_restated = _restated(old.time_us, ours, added_us, rule, day.context)
-        # What restates a period restates the few rows that came late for it too.
-        for period_us in restated_us if rule == "evidence" else ():
-            if len(old.time_us) <= _FEW * len(period_us):
-                is_restated |= (period_us.min() <= old.time_us) & (old.time_us <= period_us.max())
-        restated_us.append(old.time_us[is_restated])
-
-        is_kept = ~(is_restated | ours.is_equal)
-        changed = int(np.count_nonzero(is_restated & ours.is_changed))
-        removed = int(np.count_nonzero(is_restated & ~ours.is_paired))
-        # With the rows that came again, so that `restore` can tell them from corrected ones.
-        is_set_aside = is_restated & bool(changed or removed)
-        outcomes.append(
-            Outcome(
-                list(_divide(lake, table, pieces, is_kept, is_set_aside)),
-                int(np.count_nonzero(ours.is_equal)),
-                changed,
-                removed,
-                int(np.count_nonzero(is_kept)),
-                _count_among(old.time_us[is_kept], new.time_us),
-                bool(len(added_us) and added_us[-1] > old.time_us.max()),
-            )
-        )
-    return outcomes
+    digests, new_rows = [piece.digest for piece in day.new], sum(piece.rows for piece in day.new)
+    if all(
+        [piece.digest for piece in pieces] == digests and rule != "lookalike"
+        for pieces, rule in day.earlier
+    ):
+        return [Outcome([Division([], [])] * len(day.new), new_rows)] * len(day.earlier)
+    earlier = [_load_unless_lost(lake, table, each, new_rows) for each in day.earlier]
+    comparer = _Comparer(lake, table, day, [rows for rows in earlier if rows])
+    return [
+        comparer.compare(each, rows)
+        if rows
+        else Outcome([Division([], [])] * len(each.pieces), 0, 0, sum(p.rows for p in each.pieces))
+        for each, rows in zip(day.earlier, earlier, strict=True)
+    ]
 
 
 def divide_for_restored(
     lake: Lake, table: str, new: list[Piece], restored: list[Piece]
 ) -> list[Division]:
     """The rows that came in place of restored ones give way to them."""
-    ours, _ = _pair(_load(lake, table, new), _load(lake, table, restored))
-    return list(_divide(lake, table, new, ~ours.is_paired, ours.is_changed))
+    ours, theirs = HashedRows.load(lake, table, new), HashedRows.load(lake, table, restored)
+    is_equal, gives_way = ours.paired_with(theirs)
+    # Rows that were given other times are known only by their visitors.
+    if np.count_nonzero(gives_way) < min(len(ours), len(theirs)) / 2:
+        gives_way = is_among(ours.visitor, np.sort(theirs.visitor))
+    return list(_divide(lake, table, new, ~gives_way, gives_way & ~is_equal))
 
 
-def hashes_of(lake: Lake, table: str, piece: Piece) -> tuple[Times, RowHashes]:
-    kind = SOURCES[table]
-    rows = read_piece(lake, table, piece).select(kind.schema.names)
-    return microseconds(rows[kind.time_column]), hash_rows(rows, kind.time_column)
+def _load_unless_lost(lake: Lake, table: str, earlier: Earlier, new_rows: int) -> HashedRows | None:
+    """Damaged rows can't be compared. They go if the new version has at least as many."""
+    try:
+        return HashedRows.load(lake, table, earlier.pieces)
+    except DamagedPieceError:
+        if earlier.rule == "nothing" or new_rows < sum(piece.rows for piece in earlier.pieces):
+            raise
+        return None
 
 
-def _restated(
-    old_us: Times, pairing: _Pairing, added_us: Times, rule: Rule, context: DayContext
-) -> Mask:
-    is_resent = pairing.is_paired
-    if rule == "nothing" or (rule == "corrections" and not pairing.is_changed.any()):
-        return np.zeros(len(old_us), np.bool_)
-    if rule == "everything":
-        return np.ones(len(old_us), np.bool_)
-    if rule == "commit" or (rule == "rewrite" and np.count_nonzero(is_resent) > len(added_us)):
-        return old_us >= _table_start_us(old_us, is_resent, added_us, context)
-    order = np.argsort(old_us, kind="stable")
-    is_restated = np.empty(len(old_us), np.bool_)
-    is_restated[order] = restated_rows(old_us[order], is_resent[order], added_us, context)
-    return is_restated
+class _Comparer:
+    """Sorts the new rows once, for any number of earlier writes."""
 
+    def __init__(self, lake: Lake, table: str, day: DayToCompare, earlier: list[HashedRows]):
+        self._lake, self._table, self._context = lake, table, day.context
+        self._new = new = HashedRows.load(lake, table, day.new)
+        self._new_us = np.sort(new.time_us)
+        is_added = ~np.isin(new.key, np.concatenate([new.key[:0], *(old.key for old in earlier)]))
+        self._added = AddedRows(np.sort(new.time_us[is_added]), np.sort(new.end_us[is_added]))
+        self._added_visitors = np.unique(new.visitor[is_added])
+        self._periods: list[tuple[int, int, int]] = []
+        """That were restated so far: the rows, and the first and last time."""
 
-def _table_start_us(old_us: Times, is_resent: Mask, added_us: Times, context: DayContext) -> int:
-    """A table that has gained rows at one end and lost them at the other has slid forward."""
-    has_moved = context.has_other_days or (len(added_us) and added_us[-1] > old_us.max())
-    if has_moved and context.may_begin_here:
-        return int(np.concatenate([old_us[is_resent], added_us]).min())
-    return int(old_us.min())
+    def compare(self, earlier: Earlier, old: HashedRows) -> Outcome:
+        pairing = old.paired_with(self._new)
+        is_restated = self._restated(old, pairing, earlier.rule)
+        # What restates a period restates the few rows that came late for it too.
+        for rows, first_us, last_us in self._periods if earlier.rule == "evidence" else ():
+            if len(old) <= MINOR_SHARE * rows:
+                is_restated |= (first_us <= old.time_us) & (old.time_us <= last_us)
+        if len(restated_us := old.time_us[is_restated]):
+            self._periods.append((len(restated_us), restated_us.min(), restated_us.max()))
 
+        is_kept = ~(is_restated | pairing.is_equal)
+        changed = int(np.count_nonzero(is_restated & pairing.is_changed))
+        removed = int(np.count_nonzero(is_restated & ~pairing.is_paired))
+        # With the rows that came again, so that `restore` can tell them from corrected ones.
+        # Another source's all stay within reach, in case this one is forgotten.
+        is_set_aside = (
+            ~is_kept if earlier.rule == "lookalike" else is_restated & bool(changed + removed)
+        )
+        return Outcome(
+            list(_divide(self._lake, self._table, earlier.pieces, is_kept, is_set_aside)),
+            int(np.count_nonzero(pairing.is_equal)),
+            changed,
+            removed,
+            int(np.count_nonzero(is_kept)),
+            self._count_among_new(old.time_us[is_kept]) if pairing.is_paired.any() else 0,
+            self._goes_past(old),
+        )
 
-def _load(lake: Lake, table: str, pieces: list[Piece]) -> _Rows:
-    loaded = (hashes_of(lake, table, piece) for piece in pieces)
-    columns = zip(*((time_us, each.key, each.row) for time_us, each in loaded), strict=True)
-    return _Rows._make(map(np.concatenate, columns))
+    def _restated(self, old: HashedRows, pairing: Pairing, rule: Rule) -> Mask:
+        is_resent, added = pairing.is_paired, self._added
+        if rule == "nothing" or (rule == "lookalike" and not pairing.is_changed.any()):
+            return np.zeros(len(old), np.bool_)
+        if rule == "everything" or is_resent.all():
+            return np.ones(len(old), np.bool_)
+        if rule == "commit" or (rule == "rewrite" and is_resent.sum() > len(added.time_us)):
+            # A table that has gained rows at one end and lost them at the other has slid forward.
+            has_moved = self._context.has_other_days or self._goes_past(old)
+            has_slid = has_moved and self._context.may_begin_here
+            return old.time_us >= (self._new_us[0] if has_slid else old.time_us.min())
+        order = np.argsort(old.time_us)
+        columns = old.time_us, old.end_us, is_resent, is_among(old.visitor, self._added_visitors)
+        in_order = EarlierRows._make(column[order] for column in columns)
+        is_restated = np.empty(len(old), np.bool_)
+        is_restated[order] = restated_rows(in_order, added, self._context)
+        return is_restated
 
+    def _goes_past(self, old: HashedRows) -> bool:
+        return bool(self._new_us[-1] > old.time_us.max())
 
-def _pair(left: _Rows, right: _Rows) -> tuple[_Pairing, _Pairing]:
-    """Each row pairs with at most one of the other side, an equal one if it can."""
-    left_equal, right_equal = _has_match(left.row, right.row), _has_match(right.row, left.row)
-    left_keys, right_keys = left.key[~left_equal], right.key[~right_equal]
-    left_changed, right_changed = np.zeros_like(left_equal), np.zeros_like(right_equal)
-    left_changed[~left_equal] = _has_match(left_keys, right_keys)
-    right_changed[~right_equal] = _has_match(right_keys, left_keys)
-    return _Pairing(left_equal, left_changed), _Pairing(right_equal, right_changed)
-
-
-def _has_match(ours: Hashes, theirs: Hashes) -> Mask:
-    """A value that they have twice matches two of ours."""
-    order, theirs = np.argsort(ours), np.sort(theirs)
-    ours = ours[order]
-    occurrence = np.arange(len(ours)) - np.searchsorted(ours, ours)
-    matches = np.searchsorted(theirs, ours, "right") - np.searchsorted(theirs, ours)
-    has_match = np.empty(len(ours), np.bool_)
-    has_match[order] = occurrence < matches
-    return has_match
-
-
-def _count_among(kept_us: Times, new_us: Times) -> int:
-    among_us = kept_us[(new_us.min() < kept_us) & (kept_us < new_us.max())]
-    if not len(among_us):
-        return 0
-    around = np.count_nonzero((among_us.min() <= new_us) & (new_us <= among_us.max()))
-    return len(among_us) if around >= _FEW * len(among_us) else 0
+    def _count_among_new(self, kept_us: Times) -> int:
+        among_us = kept_us[(self._new_us[0] < kept_us) & (kept_us < self._new_us[-1])]
+        if not len(among_us):
+            return 0
+        around = count_between(self._new_us, among_us.min(), among_us.max())
+        return len(among_us) if around >= MINOR_SHARE * len(among_us) else 0
 
 
 def _divide(

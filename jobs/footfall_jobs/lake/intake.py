@@ -1,34 +1,59 @@
 """Entering what was read in the ledger: which source a file is, and whether its rows are new."""
 
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from footfall.reading.listing import is_part_name, write_id
 
-from .catalog import Catalog, Content, Delivery, FileRecord, FolderRecord, Piece, rows_by_day
-from .contents import MIN_SHARED_SAMPLES
+from .catalog import Catalog, Delivery, FileRecord, FolderRecord, Piece, rows_by_day
 from .sources import NamedSource, file_stamp
-from .versions import Version
 
 
 class ReadFile(NamedTuple):
-    content: Content
+    content: int
     pieces: list[Piece]
     reject_paths: list[str]
 
 
-class Intake:
-    """Changes a draft of the ledger, in a time that doesn't depend on how many files it lists."""
+@dataclass
+class Version:
+    """A source as it has just come. The sets hold the numbers of deliveries."""
 
-    def __init__(self, draft: Catalog, sources: Mapping[str, NamedSource], reading: str) -> None:
-        self._catalog, self._reading = draft, reading
+    source: NamedSource
+    number: int
+    held_before: set[int]
+    held_now: set[int] = field(default_factory=set)
+    """In a folder, unchanged parts are among them."""
+    new: set[int] = field(default_factory=set)
+    earlier: set[int] = field(default_factory=set)
+    """All that the source has ever held, and no longer does."""
+    lookalikes: set[int] = field(default_factory=set)
+    """Those that may be this source's or another's."""
+
+
+class Intake:
+    """Changes a draft of the ledger. A source takes no longer for there being many others."""
+
+    def __init__(
+        self,
+        draft: Catalog,
+        sources: Mapping[str, NamedSource],
+        read: Mapping[str, ReadFile],
+        reading: str,
+    ) -> None:
+        """`read` has the new and changed files of all `sources`, but not those refused."""
+        self._catalog, self._read, self._reading = draft, read, reading
         self._present = {name for source in sources.values() for name in source.files}
+        self._gone_folders = draft.folders.keys() - sources.keys()
+        self._arriving = {file.content for file in read.values()}
+        self._held_at_first = self.held()
         self._by_name: dict[str, list[int]] = defaultdict(list)
         self._by_content: dict[int, list[int]] = defaultdict(list)
         for number, delivery in draft.deliveries.items():
-            self._by_content[delivery.content.digest].append(number)
+            self._by_content[delivery.content].append(number)
             for name in delivery.names:
                 self._by_name[name].append(number)
         self._parts: dict[str, list[str]] = defaultdict(list)
@@ -37,150 +62,161 @@ class Intake:
             is_loose = not record.folder and is_part_name(posixpath.basename(name))
             for folder in _folders_above(name) if is_loose else [record.folder]:
                 self._parts[folder].append(name)
-        held = {record.delivery for name, record in draft.files.items() if name in self._present}
-        self._gone = {record.delivery for record in draft.files.values()} - held
-        self._gone_by_sample: dict[int, list[int]] = defaultdict(list)
-        for number in self._gone:
-            for sample in draft.deliveries[number].content.sample:
-                self._gone_by_sample[sample].append(number)
 
-    def enter(self, source: NamedSource, read: Mapping[str, ReadFile]) -> Version:
-        """`read` has the source's new and changed files. Returns what is left to compare."""
-        catalog, number = self._catalog, self._catalog.next_number()
-        names = self._parts[source.name] if source.is_folder else [source.name]
-        before = {name: catalog.files[name] for name in names if name in catalog.files}
-        is_new = not any(catalog.deliveries[n].content.digest for n in self._by_name[source.name])
-        adopted = [n for n, record in before.items() if source.is_folder and not record.folder]
-        for name in adopted:
-            self._name(before[name].delivery, source.name)
-        for name in before.keys() - source.files.keys():
-            del catalog.files[name]
+    def held(self) -> set[int]:
+        """The deliveries whose files are still there."""
+        return {
+            each.delivery for name, each in self._catalog.files.items() if name in self._present
+        }
 
-        new = [before[name].delivery for name in adopted if name in source.files]
-        for name, file in source.files.items():
-            if name in read:
-                stamp = file_stamp(file, self._reading)
-                delivery = self._known(source, name, read[name], is_new)
-                if not delivery:
-                    new.append(delivery := self._add(source.name, read[name], number))
-                self._name(delivery, source.name)
-                self._name(delivery, name)
-                catalog.files[name] = FileRecord(stamp=stamp, delivery=delivery)
-            if source.is_folder:
-                catalog.files[name].folder = source.name
-                if (delivery := catalog.files[name].delivery) in new:
-                    catalog.deliveries[
-                        delivery
-                    ].write = f"{source.name}/{write_id(source.listed, file)}"
-
-        last = {record.delivery for record in before.values()}
-        if is_new and new and not source.is_folder and (moved := self._moved_from(source.name)):
-            self._name(moved, source.name)
-            last = {moved}
-        current = {catalog.files[name].delivery for name in source.files}
-        earlier = set(self._by_name[source.name]) - current
-        perhaps = {n for n in earlier if self._is_held_by_its_sender(n, source.name)}
-        if is_new:
-            perhaps |= {n for each in new for n in self._gone_like(each)} - earlier - current
-        if source.is_folder:
-            self._record_folder(source, number if new or last != current else 0)
-        return Version(source, number, set(new), current, last, earlier | perhaps, perhaps)
+    def enter(self, source: NamedSource) -> Version:
+        catalog = self._catalog
+        is_new = not any(catalog.deliveries[n].content for n in self._by_name[source.name])
+        version = (self._enter_folder if source.is_folder else self._enter_file)(source, is_new)
+        for number in version.held_before | version.held_now:
+            self._name(number, source.name)
+        version.earlier = set(self._by_name[source.name]) - version.held_now
+        version.lookalikes = {n for n in version.earlier if self._is_with_its_sender(n)}
+        version.earlier -= version.lookalikes
+        return version
 
     def drop_what_has_left_no_trace(self) -> None:
         """Files that are gone, and whose days have expired. A site may get one a minute."""
-        catalog = self._catalog
-        spent = {
-            number
-            for number in self._gone
-            if (each := catalog.deliveries[number]).is_whole and not (each.pieces or each.set_aside)
+        catalog, held = self._catalog, self.held()
+        catalog.deliveries = {
+            number: each
+            for number, each in catalog.deliveries.items()
+            if number in held or each.pieces or each.set_aside or not each.is_whole
         }
-        spent -= {each.delivery for name, each in catalog.files.items() if name in self._present}
-        catalog.files = {n: each for n, each in catalog.files.items() if each.delivery not in spent}
-        for number in spent:
-            del catalog.deliveries[number]
+        catalog.files = {n: r for n, r in catalog.files.items() if r.delivery in catalog.deliveries}
 
-    def _known(self, source: NamedSource, name: str, read: ReadFile, is_new: bool) -> int:
-        """The delivery that the file holds, if the ledger has it already."""
-        deliveries = self._catalog.deliveries
-        if record := self._catalog.files.get(name):
-            held, stamp = deliveries[record.delivery], file_stamp(source.files[name], self._reading)
-            is_read_anew = record.stamp.file == stamp.file and record.stamp.reading != stamp.reading
-            if is_read_anew or held.content.digest == read.content.digest:
-                self._refresh(record.delivery, read)
-                return record.delivery
-        for number in reversed(self._by_content[read.content.digest] if read.pieces else []):
-            known = deliveries[number]
-            if known.content.digest != read.content.digest:
-                continue
-            if source.name in known.names:
-                # Rows that were replaced, and have come back, are a correction in their turn.
-                return number if known.is_whole else 0
-            # A copy brings nothing, even where a correction has replaced its rows.
-            if is_new or self._shares_a_sender(known, source.name):
-                return number
-        return 0
+    def _enter_file(self, source: NamedSource, is_new: bool) -> Version:
+        catalog, name = self._catalog, source.name
+        catalog.folders.pop(name, None)
+        record = catalog.files.get(name)
+        version = Version(source, catalog.next_number(), {record.delivery} if record else set())
+        if name in self._read:
+            known = self._unchanged(source, name) or self._copied(name, is_new)
+            self._hold(version, name, known)
+        elif record:
+            version.held_now.add(record.delivery)
+        if is_new and version.new and (moved := self._moved_from_above(name)):
+            version.held_before = {moved}
+        return version
 
-    def _shares_a_sender(self, delivery: Delivery, name: str) -> bool:
-        """As when `previous.csv` is given what `latest.csv` held, night after night."""
-        record = self._catalog.files.get(name)
-        return bool(record and self._catalog.deliveries[record.delivery].names[0] in delivery.names)
+    def _enter_folder(self, source: NamedSource, is_new: bool) -> Version:
+        catalog = self._catalog
+        names = [*self._parts[source.name], *source.files]
+        before = {name: catalog.files[name] for name in names if name in catalog.files}
+        for name in before.keys() - self._present:
+            del catalog.files[name]
+        held_before = {record.delivery for record in before.values()}
+        version = Version(source, catalog.next_number(), held_before)
 
-    def _refresh(self, number: int, read: ReadFile) -> None:
-        """Takes the pieces of a new reading, but none that expired or that a version replaced."""
-        delivery = self._catalog.deliveries[number]
-        fresh = Delivery(names=[], content=read.content, pieces=read.pieces)
-        if delivery.content.digest == read.content.digest:
-            rows, fresh_rows = rows_by_day([delivery]), rows_by_day([fresh])
-            days = {day for day in rows if rows[day] == fresh_rows[day]}
-            delivery.pieces = [piece for piece in delivery.pieces if piece.day not in days]
-            delivery.pieces += [piece for piece in read.pieces if piece.day in days]
-        elif delivery.is_whole:
-            delivery.content, delivery.pieces = read.content, read.pieces
-            self._by_content[read.content.digest].append(number)
-        if delivery.is_whole:
-            delivery.reject_paths = read.reject_paths
+        for name, file in source.files.items():
+            if name in self._read:
+                known = self._unchanged(source, name) or (
+                    self._copied(name, True) if is_new else None
+                )
+                self._hold(version, name, known)
+            elif name in before:
+                version.held_now.add(before[name].delivery)
+                if before[name].folder != source.name:
+                    version.new.add(before[name].delivery)
+            if record := catalog.files.get(name):
+                record.folder = source.name
+                if record.delivery in version.new:
+                    write = f"{source.name}/{write_id(source.listed, file)}"
+                    catalog.deliveries[record.delivery].write = write
 
-    def _add(self, name: str, read: ReadFile, version: int) -> int:
-        number = self._catalog.next_number()
-        self._catalog.deliveries[number] = Delivery(names=[], version=version, **read._asdict())
-        self._by_content[read.content.digest].append(number)
-        return number
+        # A folder that has the parts of one that has gone is that one, moved.
+        names = [name for number in version.held_now for name in catalog.deliveries[number].names]
+        for folder in self._gone_folders.intersection(names if is_new else ()):
+            records = (catalog.files.get(name) for name in self._parts[folder])
+            version.held_before |= {record.delivery for record in records if record}
+        self._record_folder(version)
+        return version
+
+    def _record_folder(self, version: Version) -> None:
+        source, last = version.source, self._catalog.folders.get(version.source.name)
+        stamp = source.stamp(self._reading)
+        # While a part is refused, the folder stays due.
+        if source.unread_files(self._catalog, self._reading):
+            stamp.file = ""
+        number = (
+            last.version if last and version.held_now == version.held_before else version.number
+        )
+        self._catalog.folders[source.name] = FolderRecord(
+            stamp=stamp, version=number, is_marked=source.listed.is_marked
+        )
+
+    def _hold(self, version: Version, name: str, known: int | None) -> None:
+        """Records that a file holds a known delivery, or else a new one."""
+        catalog, read, number = self._catalog, self._read[name], known
+        if number is None:
+            number = catalog.next_number()
+            catalog.deliveries[number] = Delivery(
+                names=[], version=version.number, **read._asdict()
+            )
+            self._by_content[read.content].append(number)
+            version.new.add(number)
+        self._name(number, name)
+        version.held_now.add(number)
+        stamp = file_stamp(version.source.files[name], self._reading)
+        catalog.files[name] = FileRecord(stamp=stamp, delivery=number)
+
+    def _unchanged(self, source: NamedSource, name: str) -> int | None:
+        """The file's own delivery, if the file was only touched, or is read in another way."""
+        if not (record := self._catalog.files.get(name)):
+            return None
+        held, read = self._catalog.deliveries[record.delivery], self._read[name]
+        is_same_content = held.content == read.content
+        is_read_anew = record.stamp.reading != self._reading and (
+            is_same_content or record.stamp.file == file_stamp(source.files[name], "").file
+        )
+        if not (is_same_content or is_read_anew):
+            return None
+        # Rows that were replaced must not come back, nor need those that have expired.
+        fresh = Delivery(names=[], **read._asdict())
+        if held.is_whole and (is_read_anew or rows_by_day([held]) == rows_by_day([fresh])):
+            held.content, held.pieces, held.reject_paths = read
+            self._by_content[read.content].append(record.delivery)
+        return record.delivery
+
+    def _copied(self, name: str, is_new: bool) -> int | None:
+        """The delivery that the file is a copy of. It brings nothing, even if that was replaced."""
+        deliveries, read = self._catalog.deliveries, self._read[name]
+        numbers = self._by_content[read.content] if read.pieces else []
+        number = next((n for n in reversed(numbers) if deliveries[n].content == read.content), None)
+        if number is None or is_new:
+            return number
+        known, record = deliveries[number], self._catalog.files.get(name)
+        if name in known.names:
+            # Rows that were replaced, and have come back, are a correction in their turn.
+            return number if known.is_whole else None
+        # Names are rotated: what this one held has gone on to another, or came from the same one.
+        last = deliveries[record.delivery] if record else None
+        is_rotated = last and (last.content in self._arriving or last.names[0] in known.names)
+        return number if is_rotated else None
 
     def _name(self, number: int, name: str) -> None:
         if name not in (names := self._catalog.deliveries[number].names):
             names.append(name)
             self._by_name[name].append(number)
 
-    def _record_folder(self, source: NamedSource, version: int) -> None:
-        last = self._catalog.folders.get(source.name)
-        self._catalog.folders[source.name] = FolderRecord(
-            stamp=source.stamp(self._reading),
-            version=version or (last.version if last else 0),
-            is_marked=source.listed.is_marked,
-        )
-
-    def _moved_from(self, name: str) -> int:
+    def _moved_from_above(self, name: str) -> int | None:
         """What a file of this name held in a folder above, if it is gone from there."""
         for folder in _folders_above(posixpath.dirname(name)):
             record = self._catalog.files.get(posixpath.join(folder, posixpath.basename(name)))
-            if record and record.delivery in self._gone:
+            if record and record.delivery not in self._held_at_first:
                 return record.delivery
-        return 0
+        return None
 
-    def _is_held_by_its_sender(self, number: int, name: str) -> bool:
-        """Then `name` was only a copy, and may have been one by mistake."""
+    def _is_with_its_sender(self, number: int) -> bool:
+        """Then any other file that held it was a copy, and may have been one by mistake."""
         sender = self._catalog.deliveries[number].names[0]
         record = self._catalog.files.get(sender)
-        return (
-            sender != name
-            and sender in self._present
-            and bool(record and record.delivery == number)
-        )
-
-    def _gone_like(self, number: int) -> list[int]:
-        sample = self._catalog.deliveries[number].content.sample
-        shared = Counter(gone for each in sample for gone in self._gone_by_sample.get(each, ()))
-        return [gone for gone, count in shared.items() if count >= MIN_SHARED_SAMPLES]
+        return sender in self._present and record is not None and record.delivery == number
 
 
 def _folders_above(name: str) -> list[str]:

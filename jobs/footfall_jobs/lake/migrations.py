@@ -67,11 +67,12 @@ def _convert_stamps(draft: Catalog, settings: Settings, reading: str) -> None:
 
 def _add_contents(lake: Lake, draft: Catalog) -> None:
     # Numba takes a while to load, and a lake that is up to date does without it.
-    from .comparison import hashes_of
-    from .contents import ContentSum
+    from footfall.hashes import sum_of_hashes
+
+    from .pairing import HashedRows
 
     for delivery in draft.deliveries.values():
-        hashes = (hashes_of(lake, draft.table, piece)[1] for piece in delivery.pieces)
+        rows = (HashedRows.load(lake, draft.table, [piece]).row for piece in delivery.pieces)
         # The run that needs a damaged piece mends it, or says so.
         with suppress(DamagedPieceError):
-            delivery.content = ContentSum.of_parts(map(ContentSum.of_rows, hashes)).content
+            delivery.content = sum_of_hashes(hashes.sum() for hashes in rows)

@@ -36,8 +36,11 @@ class NamedSource:
         """Those that are new, have changed, or were read with other settings."""
         if self.listed.why_unread:
             return {}
-        files = self.files.items()
-        return {n: file for n, file in files if catalog.stamp_of(n) != file_stamp(file, reading)}
+        return {
+            name: file
+            for name, file in self.files.items()
+            if name not in catalog.files or catalog.files[name].stamp != file_stamp(file, reading)
+        }
 
 
 def file_stamp(file: InputFile, reading: str) -> Stamp:

@@ -20,7 +20,6 @@ def ledger_fields(catalog: dict[str, Any]) -> dict[str, Any]:
         for age in sorted(pieces_by_age, reverse=True):
             deliveries[len(deliveries) + 1] = {
                 "names": [name],
-                "content": {},
                 "pieces": pieces_by_age[age],
                 "reject_paths": [] if age else source["reject_paths"],
             }

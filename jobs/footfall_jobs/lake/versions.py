@@ -1,51 +1,36 @@
-"""What a new version of a source does to the source's earlier rows."""
+"""What new versions of sources do to earlier rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from typing import Literal
 
-from footfall.parallel import MapTasks, map_serially
+from footfall.parallel import MapTasks
 
-from .catalog import Catalog, Delivery, Piece, rows_by_day
-from .comparison import DayToCompare, Division, Earlier, Outcome, Rule, compare_day
+from .catalog import Catalog, Piece, rows_by_day
+from .comparison import MINOR_SHARE, DayToCompare, Division, Earlier, Outcome, Rule, compare_day
+from .intake import Version
+from .lookalikes import find_lookalikes
 from .restating import DayContext
-from .sources import NamedSource
 from .store import Lake
+from .tasks import map_days
 
 Habit = Literal["auto", "append", "replace", "snapshot"]
-# A day with less than this share of a version's largest one holds late or stray rows.
-_MINOR_DAY_SHARE = 0.1
-_ROWS_WORTH_TASKS = 1_000_000
-_STATED_RULES: dict[Habit, Rule] = {
+_RULES: dict[Habit, Rule] = {
+    "auto": "evidence",
     "append": "nothing",
     "replace": "everything",
     "snapshot": "everything",
 }
-
-
-@dataclass(frozen=True)
-class Version:
-    """Its sets hold the numbers of deliveries."""
-
-    source: NamedSource
-    number: int
-    new: set[int]
-    current: set[int]
-    """All that the source holds now. In a folder, unchanged parts are among them."""
-    last: set[int]
-    """All that it held before."""
-    earlier: set[int]
-    """All that it has held, and no longer does."""
-    perhaps_others: set[int]
-    """Those of `earlier` that may be another source's."""
+OwnedPieces = list[tuple[int, Piece]]
+"""With the numbers of their deliveries."""
 
 
 @dataclass
 class Replacement:
-    """Rows by day."""
+    """What one version did, in rows by day."""
 
     changed: Counter[date] = field(default_factory=Counter)
     removed: Counter[date] = field(default_factory=Counter)
@@ -53,21 +38,42 @@ class Replacement:
     """By how many rows a day has shrunk."""
     doubted: Counter[date] = field(default_factory=Counter)
     """Kept, though the version lacks them and may have been meant to replace them."""
+    contested: Counter[str] = field(default_factory=Counter)
+    """By name, other sources' rows that it may have been meant to replace."""
 
 
-_Owned = list[tuple[int, Piece]]
-"""Pieces, with the numbers of their deliveries."""
+def apply_versions(
+    lake: Lake,
+    draft: Catalog,
+    versions: Sequence[Version],
+    held: set[int],
+    habit: Habit,
+    map_tasks: MapTasks,
+) -> list[Replacement]:
+    """`held` are the deliveries whose files are still there."""
+    by_number = {version.number: version for version in versions}
+    results = {number: Replacement() for number in by_number}
+    for each in find_lookalikes(lake, draft, versions, map_tasks) if habit != "append" else ():
+        version = by_number[each.version]
+        if each.delivery not in held:
+            version.lookalikes.add(each.delivery)
+        elif each.changed_rows and each.delivery not in version.lookalikes:
+            name = draft.deliveries[each.delivery].names[-1]
+            results[each.version].contested[name] += each.changed_rows
+
+    new = {number for version in versions for number in version.new}
+    all_rows = rows_by_day(each for number, each in draft.deliveries.items() if number not in new)
+    for version in versions:
+        if version.new or version.held_now != version.held_before:
+            comparison = _VersionComparison(draft, version, habit, all_rows)
+            comparison.record(comparison.outcomes(lake, map_tasks), results[version.number])
+    # Unary plus drops the counts that aren't above zero.
+    return [Replacement(*(+rows for rows in vars(each).values())) for each in results.values()]
 
 
-def apply_version(
-    lake: Lake, draft: Catalog, version: Version, habit: Habit, map_tasks: MapTasks
-) -> Replacement:
-    if not version.earlier or (version.current == version.last and not version.new):
-        return Replacement()
-    return _Application(lake, draft, version, habit).apply(map_tasks)
-
-
-def divide_pieces(draft: Catalog, owned: _Owned, divisions: list[Division], version: int) -> None:
+def divide_pieces(
+    draft: Catalog, owned: OwnedPieces, divisions: list[Division], version: int
+) -> None:
     for (number, piece), (kept, set_aside) in zip(owned, divisions, strict=True):
         if kept != [piece]:
             delivery = draft.deliveries[number]
@@ -78,122 +84,130 @@ def divide_pieces(draft: Catalog, owned: _Owned, divisions: list[Division], vers
             delivery.is_whole, delivery.reject_paths = False, []
 
 
-class _Application:
-    def __init__(self, lake: Lake, draft: Catalog, version: Version, habit: Habit) -> None:
-        self._lake, self._draft, self._version, self._habit = lake, draft, version, habit
-        self._is_table = habit == "auto" and version.source.listed.kind == "delta"
-        self._rows = rows_by_day(self._deliveries(version.current))
-        self._last_rows = rows_by_day(self._deliveries(version.last))
-        self._main_days, self._last_main_days = _main_days(self._rows), _main_days(self._last_rows)
-        self._first_day = min(self._main_days, default=date.max)
-        self._result = Replacement()
+class _VersionComparison:
+    """Of one version with the rows that it may replace."""
 
-    def apply(self, map_tasks: MapTasks) -> Replacement:
-        version, new, earlier = self._version, self._new_pieces(), self._earlier_pieces()
+    def __init__(
+        self, draft: Catalog, version: Version, habit: Habit, all_rows: Counter[date]
+    ) -> None:
+        self._draft, self._version, self._habit, self._all_rows = draft, version, habit, all_rows
+        self._is_delta = habit == "auto" and version.source.listed.kind == "delta"
+        self._rows = self._rows_of(version.held_now)
+        self._rows_before = self._rows_of(version.held_before)
+        self._main_days = _main_days(self._rows)
+        kept_days = (
+            day
+            for day in _main_days(self._rows_before)
+            if 2 * self._rows[day] >= self._rows_before[day]
+        )
+        self._first_kept_day = min(kept_days, default=max(self._main_days, default=date.max))
+        self._earlier = self._earlier_pieces()
+
+    def outcomes(self, lake: Lake, map_tasks: MapTasks) -> dict[date, list[Outcome]]:
+        version, new = self._version, self._new_pieces() if self._earlier else {}
         work = {
             day: DayToCompare(
                 new[day],
-                [Earlier([p for _, p in owned], self._rule(day, owned)) for owned in earlier[day]],
-                self._context(day),
+                [
+                    Earlier([p for _, p in each], self._rule(day, each))
+                    for each in self._earlier[day]
+                ],
+                DayContext(
+                    may_begin_here=day <= self._first_kept_day,
+                    has_other_days=self._rows.keys() != self._rows_before.keys(),
+                    is_minor=day not in self._main_days,
+                    all_rows=self._all_rows[day],
+                ),
             )
-            for day in sorted(new.keys() & earlier.keys())
+            for day in sorted(new.keys() & self._earlier.keys())
         }
-        rows = sum(p.rows for day in work for owned in earlier[day] for _, p in owned)
-        compared = (map_tasks if rows >= _ROWS_WORTH_TASKS else map_serially)(
-            partial(compare_day, self._lake, self._draft.table),
-            list(work.values()),
-            "Comparing versions",
-        )
+        pieces = (piece for day in work.values() for each in day.earlier for piece in each.pieces)
+        task = partial(compare_day, lake, self._draft.table)
+        compared = map_days(task, list(work.values()), pieces, map_tasks)
         outcomes = dict(zip(work, compared, strict=True))
-        shares_rows = bool(version.current & version.last) or any(
-            each.equal_rows or each.changed_rows for of_day in compared for each in of_day
+        resent = sum(
+            outcome.equal_rows + outcome.changed_rows
+            for day in outcomes
+            for owned, outcome in zip(self._earlier[day], outcomes[day], strict=True)
+            if owned[0][0] in version.held_before
         )
-        last_day = max(self._main_days, default=date.min)
-        has_moved_on = last_day > max(self._last_main_days, default=date.min) or any(
+        shares_rows = (
+            bool(version.held_now & version.held_before) or 2 * resent > self._rows.total()
+        )
+        return outcomes | {
+            day: [self._of_lacking_day(day, each, shares_rows) for each in self._earlier[day]]
+            for day in self._earlier.keys() - self._rows.keys()
+        }
+
+    def record(self, outcomes: dict[date, list[Outcome]], result: Replacement) -> None:
+        version, last_day = self._version, max(self._main_days, default=date.min)
+        has_moved_on = last_day > max(_main_days(self._rows_before), default=date.min) or any(
             each.is_overtaken for each in outcomes.get(last_day, [])
         )
-        for day in earlier.keys() - self._rows.keys():
-            is_removed = self._habit == "snapshot" or (
-                self._is_table and shares_rows and day > self._first_day
-            )
-            outcomes[day] = [self._lacking(owned, is_removed) for owned in earlier[day]]
-
-        new_rows = rows_by_day(self._deliveries(version.new))
+        new_rows = self._rows_of(version.new)
         for day, of_day in outcomes.items():
-            taken = sum(
-                self._record(day, owned, outcome, has_moved_on)
-                for owned, outcome in zip(earlier[day], of_day, strict=True)
-            )
-            self._result.lost[day] = min(taken - new_rows[day], self._result.removed[day])
-        result = self._result
-        return Replacement(+result.changed, +result.removed, +result.lost, +result.doubted)
+            for owned, outcome in zip(self._earlier[day], of_day, strict=True):
+                divide_pieces(self._draft, owned, outcome.divisions, version.number)
+                result.changed[day] += outcome.changed_rows
+                result.removed[day] += outcome.removed_rows
+                if (number := owned[0][0]) in version.lookalikes:
+                    name = self._draft.deliveries[number].names[-1]
+                    result.contested[name] += outcome.kept_among_new_rows
+                elif self._habit == "auto" and number in version.held_before:
+                    kept = outcome.kept_among_new_rows if has_moved_on else outcome.kept_rows
+                    result.doubted[day] += kept
+            taken = sum(each.equal_rows + each.changed_rows + each.removed_rows for each in of_day)
+            result.lost[day] += min(taken - new_rows[day], result.removed[day])
 
-    def _record(self, day: date, owned: _Owned, outcome: Outcome, has_moved_on: bool) -> int:
-        """Returns how many rows the earlier deliveries have given up."""
-        version, numbers = self._version, {number for number, _ in owned}
-        if self._habit == "auto" and numbers & version.last:
-            doubted = outcome.kept_among_new_rows if has_moved_on else outcome.kept_rows
-            self._result.doubted[day] += doubted
-        if numbers & version.perhaps_others:
-            if not outcome.changed_rows:
-                return 0
-            for delivery in self._deliveries(numbers):
-                delivery.names = list(dict.fromkeys([*delivery.names, version.source.name]))
-        divide_pieces(self._draft, owned, outcome.divisions, version.number)
-        self._result.changed[day] += outcome.changed_rows
-        self._result.removed[day] += outcome.removed_rows
-        return outcome.equal_rows + outcome.changed_rows + outcome.removed_rows
-
-    def _lacking(self, owned: _Owned, is_removed: bool) -> Outcome:
-        """For a day that the new version has no row of."""
-        rows = sum(piece.rows for _, piece in owned)
-        if is_removed and (self._habit == "snapshot" or owned[0][0] in self._version.last):
+    def _of_lacking_day(self, day: date, owned: OwnedPieces, shares_rows: bool) -> Outcome:
+        rows, number = sum(piece.rows for _, piece in owned), owned[0][0]
+        is_deleted = self._is_delta and shares_rows and day > self._first_kept_day
+        if (is_deleted and number in self._version.held_before) or (
+            self._habit == "snapshot" and number in self._version.earlier
+        ):
             return Outcome([Division([], [piece]) for _, piece in owned], removed_rows=rows)
         return Outcome([Division([piece], []) for _, piece in owned], kept_rows=rows)
 
     def _new_pieces(self) -> dict[date, list[Piece]]:
         """With those of the same write that came before, on the days that may have changed."""
-        version = self._version
-        writes = {delivery.write for delivery in self._deliveries(version.new)}
-        is_exact = self._is_table or self._habit == "snapshot"
-        changed = version.new | (version.last ^ version.current) if is_exact else version.new
-        days, pieces = rows_by_day(self._deliveries(changed)), defaultdict(list)
-        for delivery in self._deliveries(version.current):
-            for piece in delivery.pieces if is_exact or delivery.write in writes else ():
+        version, deliveries = self._version, self._draft.deliveries
+        writes = {deliveries[number].write for number in version.new}
+        is_whole_source = self._is_delta or self._habit == "snapshot"
+        gone = version.held_before - version.held_now if is_whole_source else set()
+        days, pieces = self._rows_of(version.new | gone), defaultdict(list)
+        for delivery in map(deliveries.__getitem__, sorted(version.held_now)):
+            for piece in delivery.pieces if is_whole_source or delivery.write in writes else ():
                 if piece.day in days:
                     pieces[piece.day].append(piece)
         return pieces
 
-    def _earlier_pieces(self) -> dict[date, list[_Owned]]:
+    def _earlier_pieces(self) -> dict[date, list[OwnedPieces]]:
         """Each day's, by the write that brought them, oldest first."""
         version = self._version
-        writes: dict[date, dict[object, _Owned]] = defaultdict(lambda: defaultdict(list))
-        for number in sorted(version.earlier):
+        writes: dict[date, dict[object, OwnedPieces]] = defaultdict(lambda: defaultdict(list))
+        for number in sorted(version.earlier | version.lookalikes):
             delivery = self._draft.deliveries[number]
-            write = delivery.write or number, number in version.last
+            write = delivery.write or number, number in version.held_before
             for piece in delivery.pieces:
                 writes[piece.day][write].append((number, piece))
         return {day: list(of_day.values()) for day, of_day in writes.items()}
 
-    def _rule(self, day: date, owned: _Owned) -> Rule:
+    def _rule(self, day: date, owned: OwnedPieces) -> Rule:
         version, number = self._version, owned[0][0]
-        if number in version.perhaps_others and self._habit != "append":
-            return "corrections"
-        if self._is_table and day >= self._first_day and number in version.last:
-            return "commit" if version.current & version.last else "rewrite"
-        return _STATED_RULES.get(self._habit, "evidence")
-
-    def _context(self, day: date) -> DayContext:
-        return DayContext(
-            may_begin_here=day <= self._first_day or self._first_day not in self._last_main_days,
-            has_other_days=self._rows.keys() != self._last_rows.keys(),
-            is_minor=day not in self._main_days,
+        if number in version.lookalikes and self._habit != "append":
+            return "lookalike"
+        is_within_table = (
+            day >= self._first_kept_day or self._rows.keys() == self._rows_before.keys()
         )
+        if self._is_delta and is_within_table and number in version.held_before:
+            return "commit" if version.held_now & version.held_before else "rewrite"
+        return _RULES[self._habit]
 
-    def _deliveries(self, numbers: Iterable[int]) -> list[Delivery]:
-        return [self._draft.deliveries[number] for number in sorted(numbers)]
+    def _rows_of(self, numbers: Iterable[int]) -> Counter[date]:
+        return rows_by_day(map(self._draft.deliveries.__getitem__, numbers))
 
 
 def _main_days(rows: Counter[date]) -> set[date]:
-    least = _MINOR_DAY_SHARE * max(rows.values(), default=0)
+    """Those that aren't just late or stray rows."""
+    least = MINOR_SHARE * max(rows.values(), default=0)
     return {day for day in rows if rows[day] >= least}

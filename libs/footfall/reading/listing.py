@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from ..errors import FootfallError, TransientError
@@ -22,6 +23,7 @@ _SPARK_PART = re.compile(rf"part-\d+-{_UUID}")
 # Other writers' parts have plainer names, so they count as parts only beside a `_SUCCESS`.
 _ANY_PART = re.compile(rf"part[-_.]|.*{_UUID}")
 _SPARK_STAGING = ("_temporary", ".spark-staging")
+_DELTA_SUFFIXES = (".parquet", ".bin")
 _PARTITION = re.compile(r"([^/=]+)=([^/]*)/")
 _ALL_DATA = "/"
 """As the last step of a glob: every table in a folder and below. No name can be this."""
@@ -72,7 +74,7 @@ def require_files(pattern: Location) -> list[InputFile]:
 
 
 def no_files_error(pattern: Location) -> FootfallError:
-    return FootfallError(f"There is no CSV or Parquet file at {pattern}.")
+    return FootfallError(f"There is no CSV or Parquet file at {pattern}, nor any other table.")
 
 
 def is_part_name(name: str) -> bool:
@@ -87,6 +89,13 @@ def write_id(source: Source, file: InputFile) -> str:
     return found[0] if found else re.sub(r"^part[-_.]?\d*", "", file.name).partition(".")[0]
 
 
+class _Output(NamedTuple):
+    """A folder that a job has marked as done, or is still writing."""
+
+    folder: str
+    is_unfinished: bool
+
+
 @dataclass
 class _Walk:
     tree: FolderTree
@@ -94,12 +103,16 @@ class _Walk:
     """The glob below the tree's root, a folder at a time."""
     was_marked: Callable[[str], bool]
     whole: list[Source] = field(default_factory=list)
-    parts: dict[str, list[InputFile]] = field(default_factory=lambda: defaultdict(list))
+    parts: dict[tuple[str, bool], list[InputFile]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+    """By their source's folder, and whether it is unfinished."""
     marked: set[str] = field(default_factory=set)
-    in_progress: set[str] = field(default_factory=set)
 
-    def visit(self, folder: str, at: set[int], marked: str | None, above: tuple[str, ...]) -> None:
-        """`at` are the steps that its names may match. `marked` has the nearest `_SUCCESS`."""
+    def visit(
+        self, folder: str, at: set[int], output: _Output | None, above: tuple[str, ...]
+    ) -> None:
+        """`at` are the steps that its names may match. `output` is the nearest one around it."""
         real = folder if is_on_s3(folder) else os.path.realpath(folder)
         if real in above:
             return
@@ -107,29 +120,30 @@ class _Walk:
         names = {entry.name for entry in entries}
         if "_delta_log" in names:
             self._take_delta_table(folder, at)
-            return
-        if "_SUCCESS" in names:
-            marked = folder
+            # Its folders, and its Parquet and deletion files, are the log's to account for.
+            entries = [e for e in entries if not (e.is_folder or e.name.endswith(_DELTA_SUFFIXES))]
+        elif "_SUCCESS" in names:
+            output = _Output(folder, is_unfinished=False)
             self.marked.add(folder)
         elif self.was_marked(folder) or any(name.startswith(_SPARK_STAGING) for name in names):
-            self.in_progress.add(folder)
+            output = _Output(folder, is_unfinished=True)
         partition = _partition_of(f"{folder}/")
         for entry in entries:
             path = f"{folder.rstrip('/')}/{entry.name}"
             if not (reached := self._after(entry, at)):
                 continue
             if entry.is_folder:
-                self.visit(path, reached, marked, (*above, real))
+                self.visit(path, reached, output, (*above, real))
             elif self._is_named_by_glob(entry.name, at):
-                self._take(InputFile(path, entry, partition), folder, marked, is_table=True)
+                self._take(InputFile(path, entry, partition), folder, output, is_readable=True)
             elif len(self.steps) - 1 in at and may_be_data(entry.name):
                 file = InputFile(path, entry, partition)
-                self._take(file, folder, marked, file.is_table)
+                self._take(file, folder, output, file.is_table)
 
     def sources(self) -> Iterator[Source]:
         yield from self.whole
-        for folder, files in self.parts.items():
-            why = "it has no _SUCCESS, so it is unfinished" if folder in self.in_progress else ""
+        for (folder, is_unfinished), files in self.parts.items():
+            why = "it has no _SUCCESS, so it is unfinished" if is_unfinished else ""
             yield Source(folder, tuple(files), "spark", folder in self.marked, why)
 
     def _with_skipped_steps(self, at: set[int]) -> set[int]:
@@ -160,18 +174,19 @@ class _Walk:
             last in at and self.steps[last] != "**" and fnmatch.fnmatchcase(name, self.steps[last])
         )
 
-    def _take(self, file: InputFile, folder: str, marked: str | None, is_table: bool) -> None:
-        if not is_table:
+    def _take(
+        self, file: InputFile, folder: str, output: _Output | None, is_readable: bool
+    ) -> None:
+        if not is_readable:
             why = "footfall doesn't read this format. Convert it to CSV or Parquet"
             self.whole.append(Source(file.path, (file,), why_unread=why))
-        elif marked and is_part_name(file.name):
-            self.parts[marked].append(file)
-        elif _SPARK_PART.match(file.name) or (
-            _table_folder(folder) in self.in_progress and is_part_name(file.name)
-        ):
-            self.parts[_table_folder(folder)].append(file)
-        else:
+        elif not (_SPARK_PART.match(file.name) or (output and is_part_name(file.name))):
             self.whole.append(Source(file.path, (file,)))
+        elif output and output.is_unfinished:
+            self.parts[output].append(file)
+        # Spark writes an empty part for an empty partition.
+        elif file.entry.size:
+            self.parts[_table_folder(output.folder if output else folder), False].append(file)
 
     def _take_delta_table(self, folder: str, at: set[int]) -> None:
         """Its log says which files count. A glob for other files, such as `*.csv`, passes it by."""

@@ -1,6 +1,7 @@
 """Saying what new versions of files have done to earlier rows."""
 
 import logging
+import posixpath
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Mapping
@@ -29,10 +30,16 @@ def report_replacements(by_path: Mapping[str, Replacement]) -> tuple[list[str], 
             )
         if each.doubted:
             log.warning(
-                "%s: its new version lacks %s, but covers their time too thinly to replace them, "
-                "so they are kept. If only the new version should count, run `footfall forget %s`, "
-                "or state the sender's habit in input.delivery.",
+                "%s: its new version lacks %s, but doesn't restate their period, so they are kept. "
+                "If they should go, run `footfall forget %s --date DAY`, or state the sender's "
+                "habit in input.delivery.",
                 *(path, _rows_of_days(each.doubted), shlex.quote(path)),
+            )
+        for name, count in each.contested.most_common(1):
+            log.warning(
+                "%s looks like a new version of %s, but %s of that one differ. Both files count. "
+                "If the other shouldn't, remove it and run `footfall forget` on it.",
+                *(path, posixpath.basename(name), counted(count, "row")),
             )
         withdrawn.update(rows)
         doubted.update(each.doubted)

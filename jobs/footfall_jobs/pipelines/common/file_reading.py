@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from footfall.clock import SiteClock
 from footfall.errors import FootfallError, TransientError
-from footfall.hashes import hash_rows
+from footfall.hashes import hash_rows, sum_of_hashes
 from footfall.parallel import MapTasks
 from footfall.reading.batches import Slice
 from footfall.reading.conform import Rows, check_reject_share, describe_rejects
@@ -21,9 +21,7 @@ from footfall.reading.settings import ReadingSettings
 from footfall.storage import entry_at, wait_until_changes_show
 
 from ...lake.catalog import REJECTS, Piece
-from ...lake.contents import ContentSum
 from ...lake.digests import fingerprint
-from ...lake.intake import ReadFile
 from ...lake.pieces import write_pieces
 from ...lake.store import Lake, Partition, partition_path
 
@@ -37,7 +35,7 @@ class ReadResult:
     """Of a file, or of a slice of it."""
 
     pieces: list[Piece] = field(default_factory=list)
-    contents: list[ContentSum] = field(default_factory=list)
+    content: int = 0
     reject_paths: list[str] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
     error: FootfallError | None = None
@@ -49,13 +47,10 @@ class ReadResult:
 
     def add(self, other: "ReadResult") -> None:
         self.pieces += other.pieces
-        self.contents += other.contents
+        self.content = sum_of_hashes([self.content, other.content])
         self.reject_paths += other.reject_paths
         self.rejected += other.rejected
         self.error = self.error or other.error
-
-    def as_file(self) -> ReadFile:
-        return ReadFile(ContentSum.of_parts(self.contents).content, self.pieces, self.reject_paths)
 
 
 @dataclass(frozen=True)
@@ -108,7 +103,7 @@ class FileReader:
         result = ReadResult(rejected=read.reject_counts)
         if read.rows.num_rows:
             hashes = hash_rows(read.rows, self.kind.time_column)
-            result.contents.append(ContentSum.of_rows(hashes))
+            result.content = int(hashes.row.sum())
             result.pieces += write_pieces(self.lake, read, hashes.visitor, self.kind, self.clock)
         if read.rejects.num_rows:
             largest = max(result.pieces, key=lambda piece: piece.rows, default=None)

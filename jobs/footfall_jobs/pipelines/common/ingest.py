@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from footfall.errors import FootfallError, TransientError
+from footfall.reading.files import InputFile
 from footfall.reading.kinds import SOURCES
 from footfall.reading.listing import require_files
 
@@ -11,17 +13,25 @@ from ...engine.console import counted
 from ...engine.job import Job
 from ...engine.scopes import LISTED_SOURCES
 from ...lake.catalog import REJECTS, Catalog, Event, Refusal
-from ...lake.intake import Intake
-from ...lake.sources import NamedSource
+from ...lake.intake import Intake, ReadFile
+from ...lake.sources import NamedSource, file_stamp
 from ...lake.store import Partition
-from ...lake.versions import Replacement, apply_version
+from ...lake.versions import apply_versions
 from .delivery_notices import first_few, report_replacements
-from .file_reading import FileReader, ReadResult, arrival_day
+from .file_reading import FileReader, arrival_day
 from .inputs import CLOCK, PLAN
 from .model import ModelSpec
 
 log = logging.getLogger(__name__)
 _MOST_UNSENT_EVENTS = 100
+
+
+class _Refused(NamedTuple):
+    path: str
+    file_stamp: str
+    error: FootfallError
+    reject_paths: list[str]
+    may_stop_the_run: bool = True
 
 
 def ingest(model: ModelSpec, job: Job) -> None:
@@ -31,38 +41,25 @@ def ingest(model: ModelSpec, job: Job) -> None:
     if not job.catalog.deliveries:
         # From here on, pieces without a ledger mean that it was lost.
         job.commit(job.catalog)
-    results = _read(model, job, sources)
+    read, refused = _read(model, job, sources)
 
     draft = job.catalog.draft()
-    intake = Intake(draft, listed, job.recipe)
-    errors: dict[str, FootfallError] = {}
-    replacements: dict[str, Replacement] = {}
-    accepted: list[ReadResult] = []
-    for source in sources:
-        read = results[source.name]
-        if why := source.listed.why_unread:
-            errors[source.name] = FootfallError(f"{source.listed.path} isn't read: {why}.")
-        elif error := next((each.error for each in read.values() if each.error), None):
-            errors[source.name] = error
-        else:
-            accepted += read.values()
-            version = intake.enter(source, {name: each.as_file() for name, each in read.items()})
-            habit = job.settings.input.delivery
-            replacements[source.listed.path] = apply_version(
-                job.lake, draft, version, habit, job.map_tasks
-            )
+    intake = Intake(draft, listed, read, job.recipe)
+    versions = [intake.enter(source) for source in sources if not source.listed.why_unread]
+    habit = job.settings.input.delivery
+    replacements = apply_versions(job.lake, draft, versions, intake.held(), habit, job.map_tasks)
     intake.drop_what_has_left_no_trace()
-    _record_refusals(job, draft, errors, results)
-    notes, events = report_replacements(replacements)
-    draft.unsent_events += events
+    paths = (version.source.listed.path for version in versions)
+    notes, events = report_replacements(dict(zip(paths, replacements, strict=True)))
+    draft.unsent_events += [*events, *_record_refusals(draft, refused)]
     job.commit(draft)
 
-    if accepted:
-        rows, files = sum(each.rows for each in accepted), counted(len(accepted), "file")
-        job.notes.append(f"read {rows:,} {model.source.input} from {files}")
+    if read:
+        rows = sum(piece.rows for file in read.values() for piece in file.pieces)
+        job.notes.append(f"read {rows:,} {model.source.input} from {counted(len(read), 'file')}")
     job.notes += notes
     _send_events(job)
-    _stop_for_new_refusals(job, errors)
+    _stop_for_new_refusals(job.catalog, refused)
 
 
 def _originals_first(source: NamedSource) -> tuple[int, int]:
@@ -73,8 +70,8 @@ def _originals_first(source: NamedSource) -> tuple[int, int]:
 
 def _read(
     model: ModelSpec, job: Job, sources: list[NamedSource]
-) -> dict[str, dict[str, ReadResult]]:
-    """By the names of the sources, and of their files."""
+) -> tuple[dict[str, ReadFile], dict[str, _Refused]]:
+    """By their names in the ledger."""
     reader = FileReader(
         job.lake,
         SOURCES[model.source.input],
@@ -82,37 +79,41 @@ def _read(
         job.load(CLOCK),
         job.load(model.row_check) if model.row_check else None,
     )
-    unread = {source.name: source.unread_files(job.catalog, job.recipe) for source in sources}
-    results = reader.read([f for files in unread.values() for f in files.values()], job.map_tasks)
-    return {
-        source: {name: results[file.path] for name, file in files.items()}
-        for source, files in unread.items()
-    }
+    files: dict[str, InputFile] = {}
+    read, refused = {}, {}
+    for source in sources:
+        files |= source.unread_files(job.catalog, job.recipe)
+        if why := source.listed.why_unread:
+            path, stamp = source.listed.path, source.stamp(job.recipe).file
+            error = FootfallError(f"{path} isn't read: {why}.")
+            refused[source.name] = _Refused(path, stamp, error, [], may_stop_the_run=False)
+    results = reader.read(list(files.values()), job.map_tasks)
+    for name, file in files.items():
+        if (result := results[file.path]).error:
+            stamp = file_stamp(file, job.recipe).file
+            refused[name] = _Refused(file.path, stamp, result.error, result.reject_paths)
+        else:
+            read[name] = ReadFile(result.content, result.pieces, result.reject_paths)
+    return read, refused
 
 
-def _record_refusals(
-    job: Job,
-    draft: Catalog,
-    errors: Mapping[str, FootfallError],
-    results: Mapping[str, Mapping[str, ReadResult]],
-) -> None:
-    listed, before, newest_day = job.load(LISTED_SOURCES), job.catalog.refusals, draft.newest_day
+def _record_refusals(draft: Catalog, refused: Mapping[str, _Refused]) -> list[Event]:
+    """In place of the last run's. Returns one event for those that are news."""
+    before, newest_day = draft.refusals, draft.newest_day
     draft.refusals, untold = {}, []
-    for name, error in errors.items():
+    for name, each in refused.items():
         last = before.get(name)
-        draft.refusals[name] = refusal = Refusal(
-            message=str(error),
+        draft.refusals[name] = Refusal(
+            message=str(each.error),
             newest_day=last.newest_day if last else newest_day,
-            file_stamp=listed[name].stamp(job.recipe).file,
-            reject_paths=[path for each in results[name].values() for path in each.reject_paths],
+            file_stamp=each.file_stamp,
+            reject_paths=each.reject_paths,
         )
-        is_told = last and (last.message, last.file_stamp) == (refusal.message, refusal.file_stamp)
-        if not (is_told or isinstance(error, TransientError)):
-            untold.append(name)
-    if untold:
-        message = first_few([str(errors[name]) for name in untold])
-        file = listed[untold[0]].listed.path
-        draft.unsent_events.append(Event(name="file_refused", message=message, file=file))
+        is_told = last and (last.message, last.file_stamp) == (str(each.error), each.file_stamp)
+        if not (is_told or isinstance(each.error, TransientError)):
+            untold.append(each)
+    message = first_few([str(each.error) for each in untold])
+    return [Event(name="file_refused", message=message, file=each.path) for each in untold[:1]]
 
 
 def _send_events(job: Job) -> None:
@@ -124,14 +125,12 @@ def _send_events(job: Job) -> None:
     job.commit(job.catalog.model_copy(update={"unsent_events": events}))
 
 
-def _stop_for_new_refusals(job: Job, errors: Mapping[str, FootfallError]) -> None:
-    """A format that isn't read, or a folder that is still being written, stops nothing."""
-    listed, catalog = job.load(LISTED_SOURCES), job.catalog
+def _stop_for_new_refusals(catalog: Catalog, refused: Mapping[str, _Refused]) -> None:
     new: list[FootfallError] = []
     old: list[FootfallError] = []
-    for name, error in errors.items():
-        is_passed = catalog.goes_on_without(name, catalog.refusals[name].file_stamp)
-        (old if is_passed or listed[name].listed.why_unread else new).append(error)
+    for name, each in refused.items():
+        stops = each.may_stop_the_run and not catalog.goes_on_without(name, each.file_stamp)
+        (new if stops else old).append(each.error)
     if old:
         log.warning("The run goes on without these:\n%s", first_few(list(map(str, old))))
     if new:

@@ -1,0 +1,81 @@
+"""Finding the same rows in two sets of pieces, by their hashes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow.compute as pc
+
+from footfall.clock import microseconds
+from footfall.hashes import Hashes, hash_rows
+from footfall.reading.kinds import SOURCES
+
+from .catalog import Piece
+from .pieces import read_piece
+from .restating import Mask, Times
+from .store import Lake
+
+
+class Pairing(NamedTuple):
+    is_equal: Mask
+    is_paired: Mask
+    """The other side has a row of the same visitor and time, equal or not."""
+
+    @property
+    def is_changed(self) -> Mask:
+        return self.is_paired & ~self.is_equal
+
+
+@dataclass(frozen=True)
+class HashedRows:
+    """In the order of their pieces."""
+
+    time_us: Times
+    end_us: Times
+    visitor: Hashes
+    key: Hashes
+    row: Hashes
+
+    @classmethod
+    def load(cls, lake: Lake, table: str, pieces: list[Piece]) -> Self:
+        kind, parts = SOURCES[table], []
+        for piece in pieces:
+            rows = read_piece(lake, table, piece).select(kind.schema.names)
+            times = rows[kind.time_column]
+            ends = pc.coalesce(rows["left_at"], times) if "left_at" in rows.column_names else times
+            parts.append((*map(microseconds, (times, ends)), *hash_rows(rows, kind.time_column)))
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def paired_with(self, other: "HashedRows") -> Pairing:
+        """Each of theirs pairs with one of ours at most, and with an equal one if it can."""
+        is_equal = _is_matched(self.row, np.argsort(self.row), other._sorted_rows)
+        if is_equal.all():
+            return Pairing(is_equal, is_equal)
+        equal_first = np.lexsort((~is_equal, self.key))
+        return Pairing(is_equal, _is_matched(self.key, equal_first, other._sorted_keys))
+
+    @cached_property
+    def _sorted_rows(self) -> Hashes:
+        return np.sort(self.row)
+
+    @cached_property
+    def _sorted_keys(self) -> Hashes:
+        return np.sort(self.key)
+
+
+def is_among(hashes: Hashes, ordered: Hashes) -> Mask:
+    return np.searchsorted(ordered, hashes, "right") > np.searchsorted(ordered, hashes)
+
+
+def _is_matched(ours: Hashes, order: np.ndarray, theirs: Hashes) -> Mask:
+    """A value that they have twice matches the first two of ours, in `order`."""
+    ours = ours[order]
+    occurrence = np.arange(len(ours)) - np.searchsorted(ours, ours)
+    matches = np.searchsorted(theirs, ours, "right") - np.searchsorted(theirs, ours)
+    is_matched = np.empty(len(ours), np.bool_)
+    is_matched[order] = occurrence < matches
+    return is_matched
