@@ -1,9 +1,8 @@
 """Which business day a night is for, and when its data is due."""
 
 from datetime import UTC, date, datetime, time, timedelta
-from zoneinfo import ZoneInfo
 
-from footfall.hours import DAY_S, seconds_of
+from footfall.hours import DAY_S, seconds_of, zone_named
 from footfall.settings import Settings
 from footfall.storage import entry_at
 
@@ -25,7 +24,7 @@ def day_ends_at(settings: Settings, day: date) -> datetime:
             for moment in (hours.closes, start_time(settings))
         )
         length_s = closes_s if 0 < closes_s <= starts_s else DAY_S
-    midnight = datetime.combine(day, time(), ZoneInfo(settings.timezone))
+    midnight = datetime.combine(day, time(), zone_named(settings.timezone))
     return (midnight + timedelta(seconds=hours.day_start_s + length_s)).astimezone(UTC)
 
 

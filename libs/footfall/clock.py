@@ -1,7 +1,9 @@
 """Local time, business days and opening hours for whole columns of instants."""
 
+from bisect import bisect
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -9,11 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from .hours import DAY_S, Hours, seconds_of
+from .hours import DAY_S, Hours, seconds_of, zone_named
 
 SECOND_US = 1_000_000
 DAY_US = DAY_S * SECOND_US
 EPOCH = date(1970, 1, 1)
+_PERIOD_S = 365 * DAY_S
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -27,6 +30,24 @@ def date_of(day_number: int | np.integer) -> date:
     return EPOCH + timedelta(days=int(day_number))
 
 
+@cache
+def _clock_changes(timezone: str, period: int) -> list[tuple[int, int]]:
+    """Unix times in one period, each with the UTC offset in seconds from then on."""
+
+    def offset_s(instant_s: int) -> int:
+        offset = datetime.fromtimestamp(instant_s, zone_named(timezone)).utcoffset()
+        return int(offset.total_seconds()) if offset else 0
+
+    start_s = period * _PERIOD_S
+    changes = [(start_s, offset_s(start_s))]
+    for day_s in range(start_s, start_s + _PERIOD_S, DAY_S):
+        if (later_s := offset_s(day_s + DAY_S)) != changes[-1][1]:
+            seconds = range(day_s, day_s + DAY_S)
+            unchanged = bisect(seconds, False, key=lambda second: offset_s(second) == later_s)
+            changes.append((day_s + unchanged, later_s))
+    return changes
+
+
 @dataclass(frozen=True)
 class SiteClock:
     timezone: str
@@ -34,23 +55,25 @@ class SiteClock:
 
     def local_us(self, instants_us: NDArray[np.int64]) -> NDArray[np.int64]:
         """What the site's wall clock showed, as microseconds since 1970."""
-        offset_us = self.steady_offset_us(instants_us)
-        return self._look_up(instants_us) if offset_us is None else instants_us + offset_us
+        return instants_us + self._offsets_us(instants_us, are_local=False)
 
-    def steady_offset_us(self, times_us: NDArray[np.int64]) -> int | None:
-        """The one UTC offset within a day of all these times, if that is quick to see."""
-        if len(times_us) < 1000:
-            return None
-        first_us, last_us = int(times_us.min()) - DAY_US, int(times_us.max()) + 2 * DAY_US
-        if last_us - first_us > 400 * DAY_US:
-            return None
-        days_us = np.arange(first_us, last_us, DAY_US)
-        offsets_us = np.unique(self._look_up(days_us) - days_us)
-        return int(offsets_us[0]) if len(offsets_us) == 1 else None
+    def instants_us(self, local_us: NDArray[np.int64]) -> NDArray[np.int64]:
+        """A wall time that a clock change skips or repeats has the offset from before."""
+        return local_us - self._offsets_us(local_us, are_local=True)
 
-    def _look_up(self, instants_us: NDArray[np.int64]) -> NDArray[np.int64]:
-        zoned = pa.array(instants_us, pa.timestamp("us", tz=self.timezone))
-        return microseconds(pc.local_timestamp(zoned))
+    def _offsets_us(self, times_us: NDArray[np.int64], are_local: bool) -> NDArray[np.int64]:
+        if not len(times_us):
+            return times_us
+        ends_s = np.array([times_us.min(), times_us.max()]) // SECOND_US
+        # A stray time in another century shouldn't cost a look at every year up to it.
+        first, last = np.clip((ends_s + np.array([-DAY_S, DAY_S])) // _PERIOD_S, 0, 131).tolist()
+        periods = (_clock_changes(self.timezone, period) for period in range(first, last + 1))
+        starts_us, offsets_us = np.vstack(list(periods)).T * SECOND_US
+        changes_us = starts_us[1:] + are_local * np.maximum(offsets_us[:-1], offsets_us[1:])
+        spans = np.searchsorted(changes_us, ends_s * SECOND_US, "right")
+        if spans[0] == spans[1]:
+            return offsets_us[spans[:1]]
+        return offsets_us[np.searchsorted(changes_us, times_us, "right")]
 
     def day_numbers(self, instants_us: NDArray[np.int64]) -> NDArray[np.int64]:
         """Business days, counted from 1970-01-01."""

@@ -1,6 +1,8 @@
 """A site's opening hours and business day, as settings."""
 
 from datetime import date, datetime, time, timedelta
+from functools import cache
+from importlib.resources import files
 from typing import Literal, Self, get_args
 from zoneinfo import ZoneInfo
 
@@ -14,6 +16,17 @@ Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 def seconds_of(clock_time: time) -> int:
     return clock_time.hour * 3600 + clock_time.minute * 60 + clock_time.second
+
+
+def zone_names() -> list[str]:
+    return files("tzdata").joinpath("zones").read_text().split()
+
+
+@cache
+def zone_named(name: str) -> ZoneInfo:
+    """From the pinned `tzdata`, since the system's own rules differ from machine to machine."""
+    with files("tzdata.zoneinfo").joinpath(name).open("rb") as rules:
+        return ZoneInfo.from_file(rules, name)
 
 
 class Hours(Section):
@@ -48,4 +61,5 @@ class Hours(Section):
 
     def business_day(self, moment: datetime, timezone: str) -> date:
         """The business day that a zone-aware moment falls in."""
-        return (moment.astimezone(ZoneInfo(timezone)) - timedelta(seconds=self.day_start_s)).date()
+        local = moment.astimezone(zone_named(timezone))
+        return (local - timedelta(seconds=self.day_start_s)).date()

@@ -4,13 +4,12 @@ import tomllib
 from datetime import time
 from pathlib import Path
 from typing import Any, Self
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from .errors import FootfallError
 from .evaluation.settings import PromotionSettings, QualitySettings
-from .hours import Hours
+from .hours import Hours, zone_names
 from .locate.settings import LocateSettings
 from .next_shop.settings import NextShopSettings
 from .reading.settings import InputSettings
@@ -109,11 +108,10 @@ class Settings(Section):
     @field_validator("timezone")
     @classmethod
     def _known_timezone(cls, name: str) -> str:
-        try:
-            return ZoneInfo(name).key
-        except (ZoneInfoNotFoundError, ValueError, OSError):
-            hint = suggest(name, sorted(available_timezones()), or_else="use an IANA name")
-            raise ValueError(f"unknown time zone '{name}'; {hint}") from None
+        if name not in zone_names():
+            hint = suggest(name, zone_names(), or_else="use an IANA name")
+            raise ValueError(f"unknown time zone '{name}'; {hint}")
+        return name
 
     @model_validator(mode="after")
     def _lake_is_reachable(self) -> Self:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.buckets import BUCKET_COUNT, buckets_of
+from footfall.clock import microseconds
 from footfall.errors import FootfallError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
@@ -74,7 +75,7 @@ def _describe(
     state: PipelineState, file: InputFile, rows: pa.Table, rejected: Counter[str]
 ) -> None:
     times = rows[SOURCES[state.pipeline.source.input].time_column]
-    local = times.cast(pa.timestamp("us", state.settings.timezone))
+    local = pa.array(state.load(CLOCK).local_us(microseconds(times)), pa.timestamp("us"))
     first, last = (str(end)[:16] for end in pc.min_max(local).as_py().values())
     console.print(f"  {file.name}: {rows.num_rows:,} rows sampled, {first} to {last} local time")
     if rejected:

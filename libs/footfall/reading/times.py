@@ -121,12 +121,6 @@ def _from_numbers(numbers: pa.Array, clock: SiteClock) -> pa.Array:
 
 
 def _from_wall_times(wall_times: pa.Array, clock: SiteClock) -> pa.Array:
-    if wall_times.null_count == 0:
-        wall_us = microseconds(wall_times)
-        if (offset_us := clock.steady_offset_us(wall_us)) is not None:
-            return pa.array(wall_us - offset_us, INSTANT)
-    before = pc.assume_timezone(
-        wall_times, clock.timezone, ambiguous="earliest", nonexistent="earliest"
-    )
-    skipped = pc.subtract(wall_times, pc.local_timestamp(before))
-    return pc.add(before, skipped).cast(INSTANT)
+    wall_us = microseconds(wall_times.fill_null(pc.min(wall_times).as_py() or EARLIEST))
+    is_null = wall_times.is_null().to_numpy(False) if wall_times.null_count else None
+    return pa.array(clock.instants_us(wall_us), INSTANT, is_null)
