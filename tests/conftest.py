@@ -1,3 +1,4 @@
+import logging
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,13 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside the checkout (see docs/accuracy.md)")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _logs_reach_caplog():
+    """The command line, once a test has run it in this process, keeps the log to itself."""
+    for name in ("footfall", "footfall_jobs"):
+        logging.getLogger(name).propagate = True
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -89,6 +89,25 @@ def test_a_trip_alone_gets_the_answer_it_gets_in_a_batch(cases, next_shop, kind)
         )
 
 
+def test_other_spellings_and_layouts_get_the_same_answers(simulated, cases, next_shop, tmp_path):
+    source, answers = cases["points"]
+    points = pd.read_parquet(source)
+    local = points["time"].dt.tz_convert(simulated.settings.timezone)
+    dotted = points["user_id"].str.replace(r"(\w{4})(?=\w)", r"\1.", regex=True)
+    points = points.assign(user_id=dotted, date=local.dt.date, time=local.dt.time)
+    found = next_shop.predict(pd.concat([points, points[:50].assign(x=0, y=0)]))
+    for name in ("user_id", "trip_id"):
+        found[name] = found[name].str.replace(":", "").str.upper()
+    assert_same(found, answers)
+
+    source, answers = cases["scans"]
+    scans = pd.read_parquet(source)
+    heard = scans.pop("wifi_infos").str.split(";").explode().str.split("|", expand=True)
+    scans.join(heard.set_axis(["BSSID", "RSSI", "Connected"], axis=1)).to_csv(tmp_path / "a.csv")
+    predict_file(simulated.settings, "locate", tmp_path / "a.csv", tmp_path / "answers.parquet", 5)
+    assert_same(pd.read_parquet(tmp_path / "answers.parquet"), answers)
+
+
 def test_odd_requests(next_shop):
     request = pd.DataFrame(
         {"user_id": [7, 8], "shop_id": "unheard of", "arrived_at": ["2018/1/7 14:00", "soon"]}

@@ -56,11 +56,10 @@ def check(settings: Settings, page: Path | None) -> None:
 
 
 def _describe_shops(plan: Plan) -> None:
-    floors = sorted(pc.unique(plan.shops["floor"].drop_null()).to_pylist())
     unit = "degrees" if plan.projection else "metres"
     console.print(f"shops: {pc.count_distinct(plan.shops['shop_id']).as_py():,}", style="bold")
     if plan.drawn.num_rows:
-        console.print(f"  {plan.drawn.num_rows:,} shapes in {unit}, on floors {floors}")
+        console.print(f"  {plan.drawn.num_rows:,} shapes in {unit}, on floors {plan.floors}")
 
 
 def _describe_listed_share(rows: pa.Table, plan: Plan) -> None:

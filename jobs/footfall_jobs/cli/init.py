@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -40,6 +41,9 @@ timezone = {timezone}  # of times that have no zone
 # closes = "22:00"
 """
 _KINDS = (kinds.POINTS, kinds.VISITS, kinds.PAYMENTS, kinds.SHOPS)
+# Payments with a GPS fix have all the columns of points but the floor.
+_POINTS_ON_FLOORS = replace(kinds.POINTS, required=(*kinds.POINTS.required, "floor"))
+_KINDS_IN_TURN = (_POINTS_ON_FLOORS, kinds.VISITS, kinds.PAYMENTS, kinds.POINTS, kinds.SHOPS)
 
 
 @click.command()
@@ -90,7 +94,7 @@ def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
     for file in list_files(folder):
         if (path := Path(file.path)).relative_to(folder).parts[0] == "var":
             continue
-        for kind in _KINDS:
+        for kind in _KINDS_IN_TURN:
             try:
                 batch = next(raw_batches(Slice(file), kind, ReadingSettings()))
             except (FootfallError, OSError, EOFError, ValueError, StopIteration):

@@ -12,12 +12,18 @@ from footfall.errors import FootfallError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
 from footfall.reading.files import InputFile
+from footfall.reading.ids import is_listed
 from footfall.reading.kinds import SOURCES
 from footfall.reading.reader import naming, read_slice
 
 from ..engine.console import console, counted
 from ..engine.state import PipelineState
-from ..pipelines.common.inputs import CLOCK
+from ..pipelines.common.inputs import (
+    CLOCK,
+    EXCLUDED_USER_IDS,
+    PAYMENTS_ARE_NOT_EXCLUDED,
+    nobody_is_excluded,
+)
 
 _MOST_ROWS_READ, _MOST_ROWS_KEPT = 12_000_000, 1_000_000
 _ENOUGH_ROWS, _MOST_FILES = 200_000, 500
@@ -25,28 +31,44 @@ _ENOUGH_ROWS, _MOST_FILES = 200_000, 500
 
 def read_sample(state: PipelineState, files: list[InputFile]) -> pa.Table:
     """The first and last file, which are described, and others while the sample is small."""
-    parts = []
+    parts, visitors = [], list[pa.Array]()
     for file in [files[0], *files[1:][-1:]]:
-        rows, rejected = _read_file(state, file)
+        rows, rejected = _read_file(state, file, visitors)
         parts.append(rows)
         _describe(state, file, rows, rejected)
     row_count = sum(map(len, parts))
     for file in reversed(files[1:-1][-_MOST_FILES:]):
         if row_count >= _ENOUGH_ROWS:
             break
-        parts.append(_read_file(state, file)[0])
+        parts.append(_read_file(state, file, visitors)[0])
         row_count += len(parts[-1])
     if len(parts) > 2:
         console.print(f"  and {counted(len(parts) - 2, 'more file')}")
+    _describe_exclusion(state, pa.chunked_array(visitors, pa.string()))
     return pa.concat_tables(parts)
 
 
-def _read_file(state: PipelineState, file: InputFile) -> tuple[pa.Table, Counter[str]]:
+def _describe_exclusion(state: PipelineState, user_ids: pa.ChunkedArray) -> None:
+    if not (listed := state.load(EXCLUDED_USER_IDS)):
+        return
+    if state.pipeline.source.input == "payments":
+        console.print(f"  {PAYMENTS_ARE_NOT_EXCLUDED}")
+    elif count := is_listed(user_ids.unique(), listed).true_count:
+        console.print(f"  input.excluded_users matches {counted(count, 'visitor')}")
+    else:
+        console.print(f"  {nobody_is_excluded('in these files')}", style="yellow")
+
+
+def _read_file(
+    state: PipelineState, file: InputFile, visitors: list[pa.Array]
+) -> tuple[pa.Table, Counter[str]]:
+    """Adds the ids of all its visitors to `visitors`, sampled or not."""
     kind, reading = SOURCES[state.pipeline.source.input], state.settings.input.reading
     parts: list[pa.Table] = []
     row_count, bucket_count, rejected = 0, BUCKET_COUNT, Counter[str]()
     for read in read_slice(Slice(file), kind, reading, state.load(CLOCK)):
         row_count, rejected = row_count + len(read.rows), rejected + read.reject_counts
+        visitors.append(read.rows["user_id"].unique())
         parts += _in_first_buckets([read.rows], bucket_count)
         while bucket_count > 1 and sum(map(len, parts)) > _MOST_ROWS_KEPT:
             fewer = list(_in_first_buckets(parts, bucket_count // 2))

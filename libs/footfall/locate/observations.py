@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Flags, Floats, Integers, positions_in_runs
 from ..clock import SiteClock, microseconds
+from ..reading.ids import address_keys
 from .scans import WEAKEST_DBM, Scans, parse_scans
 
 NO_USER = 0
@@ -64,7 +65,7 @@ def hash_users(user_ids: pa.ChunkedArray, key: bytes | None) -> NDArray[np.uint6
         hashlib.blake2b(user_id.encode(), key=fitted_key, digest_size=8).digest()
         if user_id
         else bytes(8)
-        for user_id in user_ids.to_pylist()
+        for user_id in address_keys(user_ids.combine_chunks()).to_pylist()
     )
     return np.frombuffer(b"".join(digests), "<u8")
 

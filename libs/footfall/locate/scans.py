@@ -17,7 +17,7 @@ class Scans:
     """Each row's readings, strongest first. Equal readings are in the order of their names."""
 
     names: pa.StringArray
-    """The sorted, lower-case bssids that `ap` counts through."""
+    """The sorted bssids, each in its one spelling, that `ap` counts through."""
     offsets: NDArray[np.int64]
     """Row i has the readings from `offsets[i]` up to `offsets[i + 1]`."""
     ap: NDArray[np.int32]

@@ -11,27 +11,38 @@ from pathlib import Path
 from ..errors import FootfallError
 from ..storage import entry_at, is_on_s3, open_file
 from .batches import open_stream
-from .files import InputFile
+from .files import ARCHIVE_SUFFIXES, InputFile
 from .listing import list_sources
 
 _SHAPEFILE_SUFFIXES = (".shx", ".dbf", ".cpg")
 
 
 @contextmanager
+def _opened(archive: InputFile) -> Iterator[zipfile.ZipFile]:
+    try:
+        with open_file(archive.path) as stream, zipfile.ZipFile(stream) as members:
+            yield members
+    except zipfile.BadZipFile as error:
+        raise FootfallError(f"it is damaged, or cut short ({error})") from None
+    except RuntimeError:
+        raise FootfallError("it has a password, or an unusual compression") from None
+
+
+def member_names(archive: InputFile) -> list[str]:
+    with _opened(archive) as members:
+        return members.namelist()
+
+
+@contextmanager
 def unzipped(archive: InputFile) -> Iterator[list[InputFile]]:
     """The tables in a zip archive, found as they would be in a folder."""
     with tempfile.TemporaryDirectory(prefix="footfall-") as folder:
-        try:
-            with open_file(archive.path) as stream, zipfile.ZipFile(stream) as members:
-                members.extractall(folder)
-        except zipfile.BadZipFile as error:
-            raise FootfallError(f"it is damaged, or cut short ({error})") from None
-        except RuntimeError:
-            raise FootfallError("it has a password, or an unusual compression") from None
+        with _opened(archive) as members:
+            members.extractall(folder)
         files: list[InputFile] = []
         for source in list_sources(folder):
             name = Path(source.path).relative_to(folder)
-            if source.why_unread or source.path.lower().endswith(".zip"):
+            if source.why_unread or source.path.lower().endswith(ARCHIVE_SUFFIXES):
                 why = source.why_unread or "an archive within an archive must be unpacked first"
                 raise FootfallError(f"it holds {name}, and {why}")
             files += source.files

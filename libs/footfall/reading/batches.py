@@ -6,7 +6,8 @@ import pyarrow as pa
 
 from ..storage import open_file
 from .files import InputFile
-from .header import Header
+from .floors import floor_in_name
+from .kinds import Kind
 
 
 @dataclass(frozen=True)
@@ -31,5 +32,9 @@ def open_stream(file: InputFile) -> pa.NativeFile:
     return pa.input_stream(open_file(file.path), file.compression)
 
 
-def select_columns(table: pa.Table, header: Header) -> pa.Table:
-    return table.select(list(header.positions.values())).rename_columns(list(header.positions))
+def with_floor_in_name(rows: pa.Table, name: str, kind: Kind) -> pa.Table:
+    """Plans often have a layer, and lists a sheet, for each floor."""
+    floor = floor_in_name(name)
+    if not floor or "floor" in rows.column_names or "floor" not in kind.columns:
+        return rows
+    return rows.append_column("floor", pa.repeat(floor, len(rows)))

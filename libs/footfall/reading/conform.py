@@ -1,9 +1,11 @@
 """From a batch of raw values to typed rows and rejects."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import reduce
 
 import pyarrow as pa
@@ -12,21 +14,30 @@ import pyarrow.compute as pc
 from ..clock import SiteClock
 from ..errors import FootfallError
 from ..tables import INSTANT, REJECTS
-from . import times, values
+from . import ids, times, values
 from .batches import RawBatch
-from .kinds import Kind, ValueType
+from .date_order import DateOrder
+from .floors import parse_floors, split_floors
+from .geometries import parse_geometries
+from .kinds import LABELS, Kind, ValueType
 from .settings import ReadingSettings
-from .wifi import MAX_APS_IN_SCAN, wifi_problems
+from .wifi import MAX_APS_IN_SCAN, from_json, wifi_problems
 
+log = logging.getLogger(__name__)
 _MAX_REJECT_CHARACTERS = 2000
+_TEXT_TYPES = (pa.string(), pa.dictionary(pa.int32(), pa.string()))
 _TOTALS = pa.array(["total", "totals", "grand total", "合计", "总计"])
 _UNREADABLE: dict[ValueType, str] = {
+    "id": f"is over {ids.MAX_ID_BYTES} bytes long",
+    "visitor": f"is over {ids.MAX_ID_BYTES} bytes long",
     "time": "is no time from 1980 to 2099",
     "date": "is not a date",
     "number": "is not a number",
     "floor": "is not a known floor (see input.floors)",
-    "geometry": "is not WKT or WKB",
+    "geometry": "is not valid WKT, WKB or GeoJSON",
 }
+# A sound feed has such rows too: a phone that has no fix, or that withholds its id.
+_NO_FIX, _NO_VISITOR = "x and y are missing", "user_id is missing"
 
 
 @dataclass(frozen=True)
@@ -49,9 +60,7 @@ def conform(
     first_row_number: int = 0,
 ) -> Rows:
     """Every row that isn't blank ends up in either `rows` or `rejects`."""
-    raw = _without_blank_rows(
-        {name: values.unwrap(batch.columns[name]) for name in batch.columns.column_names}
-    )
+    raw = _raw_columns(batch.columns, kind, settings)
     row_count = len(next(iter(raw.values())))
     if "row_id" in kind.columns and "row_id" not in raw:
         if batch.malformed_lines:
@@ -59,10 +68,10 @@ def conform(
         raw["row_id"] = pa.arange(first_row_number, first_row_number + row_count)
 
     columns = {}
-    for name, value_type in kind.columns.items():
+    for name in kind.columns:
         try:
             columns[name] = (
-                _parse(raw[name], value_type, kind, settings, clock, batch.delimiter)
+                _parse(name, raw, kind, settings, clock, batch.delimiter)
                 if name in raw
                 else pa.nulls(row_count, kind.schema.field(name).type)
             )
@@ -70,6 +79,8 @@ def conform(
             raise FootfallError(
                 f"{name} has the type {raw[name].type}, which can't be read"
             ) from None
+    if "date" in raw and "left_at" in raw:
+        columns["left_at"] = _past_midnight(columns["arrived_at"], columns["left_at"])
     rows = pa.table(columns)
 
     problems = {reason: mask for reason, mask in _problems(raw, columns, kind) if mask.true_count}
@@ -107,8 +118,9 @@ def conform(
 
 
 def check_reject_share(kept: int, rejected: Mapping[str, int], settings: ReadingSettings) -> None:
-    count = sum(rejected.values())
-    if count > max(min(kept, 1), settings.max_reject_share * (kept + count)):
+    count, unknown = sum(rejected.values()), rejected.get(_NO_FIX, 0) + rejected.get(_NO_VISITOR, 0)
+    faults = count - unknown if unknown <= kept else count
+    if faults > max(min(kept, 1), settings.max_reject_share * (kept + count)):
         raise FootfallError(
             f"{count:,} of {kept + count:,} rows can't be read, which is past "
             f"input.max_reject_share ({describe_rejects(rejected)})"
@@ -119,55 +131,94 @@ def describe_rejects(rejected: Mapping[str, int]) -> str:
     return "; ".join(f"{count:,} where {why}" for why, count in Counter(rejected).most_common(3))
 
 
-def _without_blank_rows(raw: dict[str, pa.Array]) -> dict[str, pa.Array]:
-    if not all(column.null_count for column in raw.values()):
-        return raw
-    has_value = reduce(pc.or_, (column.is_valid() for column in raw.values()))
-    return {name: column.filter(has_value) for name, column in raw.items()}
+def _raw_columns(given: pa.Table, kind: Kind, settings: ReadingSettings) -> dict[str, pa.Array]:
+    """As plain arrays, without blank rows, and with a row for each floor of a shop."""
+    raw = {}
+    numbers = [] if settings.decimal_comma else kind.columns_of("number")
+    for name, column in zip(given.column_names, given.columns, strict=True):
+        if name in (*kind.columns_of(*LABELS), "date") and column.type in _TEXT_TYPES:
+            raw[name] = values.unwrap_distinct(column)
+        elif name in numbers and (plain := values.plain_numbers(column)) is not None:
+            raw[name] = plain
+        elif name == "geometry":
+            raw[name] = values.unwrap(column)
+        else:
+            raw[name] = values.as_plain_values(values.unwrap(column))
+    if all(column.null_count for column in raw.values()):
+        has_value = reduce(pc.or_, (column.is_valid() for column in raw.values()))
+        raw = {name: column.filter(has_value) for name, column in raw.items()}
+    if kind.table == "shops" and "floor" in raw:
+        floors = split_floors(raw["floor"], settings.floors.get("shops", {}))
+        raw = {name: column.take(floors.value_parent_indices()) for name, column in raw.items()}
+        raw["floor"] = floors.flatten()
+    # A system that knows of one floor only may leave that column empty.
+    is_unmapped = "floor" in raw and "floor" not in settings.columns.get(kind.table, {})
+    if is_unmapped and not values.is_absent(raw["floor"]).false_count:
+        del raw["floor"]
+    return raw
 
 
 def _parse(
-    column: pa.Array,
-    value_type: ValueType,
+    name: str,
+    raw: dict[str, pa.Array],
     kind: Kind,
     settings: ReadingSettings,
     clock: SiteClock,
     delimiter: str,
 ) -> pa.Array:
-    match value_type:
+    column, order = raw[name], DateOrder(settings.day_first, settings.year_first)
+    match kind.columns[name]:
         case "text":
-            return values.parse_text(column)
+            if name == "wifi_infos":
+                return from_json(column)
+            return pc.replace_substring(values.parse_text(column), "\xa0", " ")
         case "id":
-            return values.parse_ids(column)
+            return values.on_distinct(column, ids.parse_ids)
         case "visitor":
-            return values.normalise_visitors(values.parse_ids(column))
+            return values.on_distinct(column, lambda each: ids.spell_visitors(ids.parse_ids(each)))
         case "number":
             return values.parse_numbers(column, settings.decimal_comma, delimiter)
         case "floor":
             labels = settings.floors.get("shops" if kind.table == "shops" else "points", {})
-            return values.parse_floors(column, labels)
+            return parse_floors(column, labels)
         case "time":
-            return times.parse_times(column, clock, settings.day_first)
+            if "date" in raw:
+                column = times.with_dates(column, raw["date"], order)
+            return times.parse_times(column, clock, order)
         case "date":
-            return times.parse_dates(column, settings.day_first)
+            return times.parse_dates(column, order._replace(is_of_events=False))
         case "geometry":
-            return values.parse_geometries(column)
+            return parse_geometries(column)
+
+
+def _past_midnight(arrived_at: pa.Array, left_at: pa.Array) -> pa.Array:
+    """A visit has one date, that of its arrival."""
+    ends_next_day = pc.greater(pc.subtract(arrived_at, left_at), timedelta(hours=12))
+    return pc.if_else(ends_next_day.fill_null(False), pc.add(left_at, timedelta(days=1)), left_at)
 
 
 def _problems(
     raw: dict[str, pa.Array], columns: dict[str, pa.Array], kind: Kind
 ) -> Iterator[tuple[str, pa.Array]]:
-    """Each reason to reject a row, with the rows that it applies to."""
-    for name, column in raw.items():
-        if not columns[name].null_count:
+    """Each reason to reject a row, with the rows that it applies to. A row gets its first."""
+    if kind.table == "points" and columns["x"].null_count:
+        yield _NO_FIX, pc.and_(values.is_absent(raw["x"]), values.is_absent(raw["y"]))
+    # The reason that doesn't count against a file comes last, so that it hides no other.
+    for name in sorted(columns, key=lambda name: name == "user_id"):
+        if name not in raw or not columns[name].null_count or kind.columns[name] == "text":
             continue
-        is_null, is_absent = columns[name].is_null(), values.is_absent(column)
-        if name in kind.required or name == "row_id":
+        is_null, is_absent = columns[name].is_null(), values.is_absent(raw[name])
+        if name == "user_id":
+            lengths = pc.binary_length(raw[name].cast(pa.string()))
+            is_absent = pc.less_equal(lengths, ids.MAX_ID_BYTES).fill_null(True)
+        if name in kind.needs_value:
             yield f"{name} is missing", pc.and_(is_null, is_absent)
-        unreadable = _UNREADABLE.get(
-            kind.columns[name], f"is over {values.MAX_ID_BYTES} bytes long"
-        )
-        yield f"{name} {unreadable}", pc.and_not(is_null, is_absent)
+        reason, mask = f"{name} {_UNREADABLE[kind.columns[name]]}", pc.and_not(is_null, is_absent)
+        if kind.table != "shops" or name in ("shop_id", "geometry"):
+            yield reason, mask
+        elif mask.true_count:
+            example = raw[name].filter(mask)[0]
+            log.warning("Shops whose %s, such as '%s', are read without it.", reason, example)
     for start, end in (("arrived_at", "left_at"), ("valid_from", "valid_to")):
         if start in raw and end in raw:
             yield f"{end} is before {start}", pc.less(columns[end], columns[start]).fill_null(False)

@@ -48,7 +48,6 @@ def slice_csv(file: InputFile, kind: Kind, settings: ReadingSettings) -> list[Sl
 def read_csv(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
     try:
         if layout := _find_layout(part.file, kind, settings):
-            _refuse_cut_last_line(part.file, layout, kind, settings.encoding)
             yield from _read_rows(part, layout, settings.encoding, kind.table != "points")
     except (UnicodeError, pa.ArrowInvalid, csv.Error) as error:
         # Arrow's own message may quote a row, and so a visitor's id.
@@ -86,36 +85,6 @@ def _find_layout(file: InputFile, kind: Kind, settings: ReadingSettings) -> _Lay
     layout = max(layouts, key=lambda layout: fit_of(layout.header))
     layout.header.require_complete(kind)
     return layout if any(lines[layout.lines_above_data :]) else None
-
-
-def _refuse_cut_last_line(file: InputFile, layout: _Layout, kind: Kind, encoding: str) -> None:
-    if file.compression or not _has_plain_line_breaks(encoding):
-        return
-    with open_file(file.path) as stream:
-        stream.seek(max(0, stream.size() - MAX_LINE_BYTES))
-        last_line = stream.read().rpartition(b"\n")[2].rpartition(b"\r")[2]
-    fields = next(
-        csv.reader([last_line.decode(encoding, "replace")], delimiter=layout.delimiter), []
-    )
-    has_open_quote = last_line.count(b'"') % 2 == 1
-    # A shop's name or outline may span lines, and this is then only the end of its row.
-    if not "".join(fields).strip(" \x1a") or (has_open_quote and kind.table == "shops"):
-        return
-    positions = layout.header.positions
-    if (
-        has_open_quote
-        or len(fields) < layout.field_count
-        or not fields[max(at for name, at in positions.items() if name in kind.required)]
-        or (positions.get("wifi_infos") == len(fields) - 1 and _is_cut_scan(fields[-1]))
-    ):
-        raise FootfallError("it ends in the middle of a row, like an unfinished upload")
-
-
-def _is_cut_scan(scan: str) -> bool:
-    """A scan is most of its line, so that is where a file of payments is usually cut."""
-    return bool(scan) and not scan.strip().rstrip(";").lower().endswith(
-        ("|true", "|false", "|0", "|1")
-    )
 
 
 def _read_rows(

@@ -10,12 +10,14 @@ from ..storage import Entry
 
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 MAP_SUFFIXES = (".geojson", ".gpkg", ".shp")
-SHEET_SUFFIXES = (".xlsx",)
+SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+ARCHIVE_SUFFIXES = (".zip", ".imdf")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _CSV_SUFFIXES = (".csv", ".tsv", ".txt")
 _COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
 _TABLE_SUFFIXES = {
-    *_CSV_SUFFIXES, *PARQUET_SUFFIXES, *MAP_SUFFIXES, *SHEET_SUFFIXES, *JSON_SUFFIXES, ".zip"
+    *_CSV_SUFFIXES, *PARQUET_SUFFIXES, *MAP_SUFFIXES, *SHEET_SUFFIXES, *JSON_SUFFIXES,
+    *ARCHIVE_SUFFIXES,
 }  # fmt: skip
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".done")
 # Documents, checksums, and the files that go with a Shapefile or a GeoPackage.

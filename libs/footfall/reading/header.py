@@ -1,14 +1,21 @@
 """Finding a table's columns among the names, or positions, that a file has."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..errors import FootfallError
-from .kinds import Kind
+from .kinds import AP_READING, PAYMENTS, Kind
 from .settings import ReadingSettings
 
 MAX_TITLE_ROWS = 50
+AP_PREFIX = "AP "
+_OF_ROW_PER_AP = (*AP_READING, "scan_id")
+_AP_NAME = re.compile(
+    r"(?i)(w?ap|b|beacon|wifi)[ _-]?\d+(_rssi)?|([a-z]+[ _.])?"
+    r"(?P<address>[\da-f]{1,2}([:_-][\da-f]{1,2}){5}|([\da-f]{4}[.-]?){3})(_rssi)?"
+)
 
 
 class MissingColumnsError(FootfallError):
@@ -18,20 +25,35 @@ class MissingColumnsError(FootfallError):
 @dataclass(frozen=True)
 class Header:
     positions: dict[str, int]
-    """Where each of our columns is in the file, from 0."""
+    """Where each of our columns is in the file, from 0. An AP's own column has `AP_PREFIX`."""
     missing: list[str]
+    """The required columns that the file lacks."""
+    unfound: dict[str, str | int]
+    """The columns that aren't where the settings say."""
     names: Sequence[str]
     is_data: bool
     """Whether the row may be data and not a header, and so hold a visitor's id."""
 
     def require_complete(self, kind: Kind) -> None:
-        if not self.missing:
-            return
-        found = "in the file" if self.is_data else f"among {', '.join(self.names)[:300]}"
-        raise MissingColumnsError(
-            f"found no column for {', '.join(self.missing)} {found}. Give your columns' names, or "
-            f"their positions if there is no header, under [input.columns.{kind.table}]"
-        )
+        # JSON may have a member for each visitor, named by its id.
+        names = [name for name in self.names if not re.search(r"\d.*\d.*\d|:\w\w:|\w@", name)]
+        found = "in the file" if self.is_data else f"among {', '.join(names)[:600]}"
+        for column, source in self.unfound.items():
+            raise MissingColumnsError(
+                f"input.columns.{kind.table} says that {column} is the column {source!r}, "
+                f"but there is none such {found}"
+            )
+        if self.missing:
+            raise MissingColumnsError(
+                f"found no column for {', '.join(self.missing)} {found}. Give your columns' names, "
+                f"or their positions if there is no header, under [input.columns.{kind.table}]"
+            )
+
+
+def require_one_complete(headers: Sequence[Header], kind: Kind) -> None:
+    """Of a file's sheets or layers, some may hold other things."""
+    best = max(headers, key=lambda header: (-len(header.unfound), fit_of(header)))
+    best.require_complete(kind)
 
 
 def is_headerless(kind: Kind, settings: ReadingSettings) -> bool:
@@ -43,24 +65,73 @@ def match_header(names: Sequence[str], kind: Kind, settings: ReadingSettings) ->
     mapping = settings.columns.get(kind.table, {})
     plain_names = [_plain(name) for name in names]
     taken = {_plain(source) for source in mapping.values() if isinstance(source, str)}
-    positions = {}
-    for column in kind.columns:
+    spellings, positions = {}, {}
+    for column in (*kind.columns, *kind.parts):
         source = mapping.get(column)
-        if isinstance(source, int) and source <= len(names):
+        usual = [n for n in (column, *kind.aliases.get(column, ())) if _plain(n) not in taken]
+        if isinstance(source, str):
+            usual = [source, *usual] if kind.is_query else [source]
+        elif source and source <= len(names):
             positions[column] = source - 1
-        usual = [
-            name
-            for name in map(_plain, (column, *kind.aliases.get(column, ())))
-            if name not in taken
-        ]
-        for spelling in [_plain(source), *usual] if isinstance(source, str) else usual:
-            if plain_names.count(spelling) > 1:
+        spellings[column] = usual
+        for spelling in usual:
+            found = [at for at, name in enumerate(plain_names) if name == _plain(spelling)]
+            # Punctuation does tell `@id` from `id`.
+            found = [at for at in found if names[at].casefold() == spelling.casefold()] or found
+            if len(found) > 1 and column in kind.columns:
                 raise FootfallError(f"more than one column is named like {column}. Remove one")
-            if spelling in plain_names:
-                positions[column] = plain_names.index(spelling)
+            if found:
+                positions[column] = found[0]
                 break
-    missing = [name for name in kind.required if name not in positions]
-    return Header(positions, missing, names, not positions or is_headerless(kind, settings))
+    unmapped = {column: spellings[column] for column in spellings if column not in mapping}
+    positions = _nested_positions(names, unmapped, positions, kind) | positions
+
+    lacking = [name for name in spellings if name not in positions and name not in kind.in_path]
+    missing = [name for name in lacking if name in kind.required]
+    unfound = {name: mapping[name] for name in lacking if name in mapping and not kind.is_query}
+    if "wifi_infos" in kind.columns and not missing:
+        positions = _with_one_scan_layout(names, positions, settings)
+    return Header(
+        positions, missing, unfound, names, not positions or is_headerless(kind, settings)
+    )
+
+
+def _nested_positions(
+    names: Sequence[str], spellings: dict[str, list[str]], found: dict[str, int], kind: Kind
+) -> dict[str, int]:
+    """Fields such as `position.x`, where no other ends so. An optional one needs one beside it."""
+    by_last_step = defaultdict(list)
+    for at, name in enumerate(names):
+        if "." in name and at not in found.values():
+            by_last_step[_plain(name.rpartition(".")[2])].append(at)
+    positions = {}
+    for column in spellings.keys() - found.keys():
+        fitting = next(filter(None, (by_last_step.get(_plain(s)) for s in spellings[column])), [])
+        if len(fitting) == 1:
+            positions[column] = fitting[0]
+    parents = {column: names[at].rpartition(".")[0] for column, at in (positions | found).items()}
+    used = {parents[column] for column in (*kind.required, "bssid") if column in parents}
+    return {column: at for column, at in positions.items() if parents[column] in used}
+
+
+def _with_one_scan_layout(
+    names: Sequence[str], positions: dict[str, int], settings: ReadingSettings
+) -> dict[str, int]:
+    others = {column: at for column, at in positions.items() if column not in _OF_ROW_PER_AP}
+    if "wifi_infos" in positions or settings.scans == "wifi_infos":
+        return others
+    if {"bssid", "rssi"} <= positions.keys() and settings.scans != "column_per_ap":
+        return positions
+    if settings.scans == "row_per_ap":
+        return others
+    used = set(others.values())
+    if is_headerless(PAYMENTS, settings):
+        names = [f"column {at + 1}" for at in range(len(names))]
+    for at, name in enumerate(names):
+        known = _AP_NAME.fullmatch(name.strip())
+        if at not in used and name.strip() and (known or settings.scans == "column_per_ap"):
+            others[AP_PREFIX + ((known and known["address"]) or name.strip())] = at
+    return others
 
 
 def find_header(

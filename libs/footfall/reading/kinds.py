@@ -1,6 +1,6 @@
 """The kinds of table that users bring: which columns they need, and the names these go by."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import pyarrow as pa
@@ -9,6 +9,9 @@ from .. import tables
 
 TableName = Literal["points", "visits", "payments", "shops"]
 ValueType = Literal["id", "visitor", "text", "time", "date", "number", "floor", "geometry"]
+
+LABELS: tuple[ValueType, ...] = ("id", "visitor", "floor")
+"""These have few distinct values, and are read once for each."""
 
 _VALUE_TYPES: dict[pa.DataType, ValueType] = {
     pa.string(): "text",
@@ -27,12 +30,29 @@ class Kind:
     schema: pa.Schema
     required: tuple[str, ...]
     aliases: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    parts: tuple[str, ...] = ()
+    """Columns that aren't kept themselves, but go into others, as `date` goes into `time`."""
+    is_query: bool = False
+    """A query needn't look like the site's files, so it may lack a column that they have."""
+    in_path: frozenset[str] = frozenset()
+    """The columns that a file needn't have, since its path gives them."""
 
     @property
     def columns(self) -> dict[str, ValueType]:
         """In the order that the reader returns them: the required ones, then the rest."""
         names = (*self.required, *self.schema.names)
         return {name: _value_type(self.schema.field(name)) for name in names}
+
+    def columns_of(self, *types: ValueType) -> list[str]:
+        return [name for name, value_type in self.columns.items() if value_type in types]
+
+    @property
+    def needs_value(self) -> set[str]:
+        """The columns that a row can't leave empty, if the file has them."""
+        if self.table == "payments":
+            # Whose payment it was matters little to locate.
+            return {*self.required, "row_id"} - {"user_id"}
+        return {*self.required, "floor"} if self.table == "points" else set(self.required)
 
     @property
     def time_column(self) -> str:
@@ -55,39 +75,53 @@ _TIME = ("time", "date and time", "datetime", "timestamp")
 _LONGITUDE = ("longitude", "lon", "lng")
 _LATITUDE = ("latitude", "lat")
 _FIX = {"longitude": _LONGITUDE, "latitude": _LATITUDE}
+_FLOOR = ("floor id", "floor number", "floor no", "floor name", "storey", "level")
+AP_READING = ("bssid", "rssi", "connected")
+"""The parts of `wifi_infos`, in a file with a row for each AP."""
 
 POINTS = Kind(
     "points",
     tables.POINTS,
-    required=tuple(tables.POINTS.names),
+    required=("user_id", "time", "x", "y"),
     aliases={
         "time": _TIME,
         "x": ("x (m)", *_LONGITUDE),
         "y": ("y (m)", *_LATITUDE),
-        "floor": ("floor id",),
+        "floor": _FLOOR,
     },
+    parts=("date",),
 )
-QUERY_POINTS = Kind("points", tables.POINTS.append(_TRIP_ID), POINTS.required, POINTS.aliases)
+QUERY_POINTS = replace(POINTS, schema=tables.POINTS.append(_TRIP_ID), is_query=True)
 VISITS = Kind(
     "visits",
     # Ingested files have trip_id last.
     _without(tables.VISITS, "trip_id").append(_TRIP_ID),
     required=("user_id", "shop_id", "arrived_at"),
+    parts=("date",),
 )
+QUERY_VISITS = replace(VISITS, is_query=True)
 PAYMENTS = Kind(
     "payments",
     tables.PAYMENTS,
     required=("user_id", "shop_id", "time_stamp"),
-    aliases={"time_stamp": _TIME, **_FIX},
+    aliases={
+        "time_stamp": _TIME,
+        **_FIX,
+        "bssid": ("ap mac", "ap id", "ap", "access point"),
+        "rssi": ("rssi (dbm)", "rss", "signal strength", "signal", "strength", "level", "dbm"),
+        "connected": ("is connected",),
+        "scan_id": ("payment id", "transaction id", "order id"),
+    },
+    parts=("date", *AP_READING, "scan_id"),
 )
-SCANS = Kind("payments", tables.SCANS, required=("time_stamp",), aliases=PAYMENTS.aliases)
+SCANS = replace(PAYMENTS, schema=tables.SCANS, required=("time_stamp",), is_query=True)
 SHOPS = Kind(
     "shops",
     # A shop's centre is worked out, not read.
     _without(tables.SHOPS, "x", "y"),
     required=("shop_id",),
     aliases={
-        "floor": ("floor id",),
+        "floor": _FLOOR,
         "name": ("shop name",),
         "category": ("category_id",),
         "kind": ("unit type", "type", "indoor"),

@@ -1,9 +1,11 @@
 """The shop list or floor plan, in metres."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
@@ -12,6 +14,7 @@ from ..errors import FootfallError
 from ..storage import Location
 from ..tables import REJECTS, SHOPS
 from . import kinds
+from .geometries import is_stacked
 from .reader import naming, read_table
 from .settings import ReadingSettings
 from .transform import Transform, Transforms
@@ -20,6 +23,7 @@ MAX_SHOPS = 200_000
 METRES_PER_DEGREE = 111_195.0
 # As degrees this is a kilometre, and as metres a centimetre: no shop is either.
 _SMALLEST_SHOP_M = 0.01
+_MOST_STACKED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,9 +53,27 @@ class Plan:
     transforms: Transforms = Transforms()  # noqa: RUF009 - it is immutable
 
     @property
-    def drawn(self) -> pa.Table:
-        """The units that have a geometry."""
+    def with_geometry(self) -> pa.Table:
         return self.shops.filter(self.shops["geometry"].is_valid())
+
+    @cached_property
+    def drawn(self) -> pa.Table:
+        """The units that have a geometry and a floor. On a plan of one floor, all are on that."""
+        units = self.with_geometry
+        lacks_floor, floors = units["floor"].is_null(), pc.unique(units["floor"]).drop_null()
+        if units["floor"].null_count and len(floors) <= 1:
+            outlines = shapely.from_wkb(units["geometry"].to_numpy())
+            if is_stacked(outlines)[lacks_floor].mean() < _MOST_STACKED_SHARE:
+                return _with(units, floor=units["floor"].fill_null(floors[0] if floors else 0))
+        return units.filter(pc.invert(lacks_floor))
+
+    @property
+    def floors(self) -> list[int]:
+        return sorted(pc.unique(self.drawn["floor"]).to_pylist())
+
+    @cached_property
+    def names_floors(self) -> bool:
+        return pc.count(self.with_geometry["floor"]).as_py() > 0
 
     def to_metres(self, coordinates: NDArray[np.float64]) -> NDArray[np.float64]:
         """Where on the plan the points with these rows of x and y are."""
@@ -59,12 +81,34 @@ class Plan:
         return self.transforms.points.apply(metres)
 
     def points_in_metres(self, points: pa.Table) -> pa.Table:
-        if self.projection is None and self.transforms.points == Transform():
-            return points
-        metres = self.to_metres(np.column_stack([points["x"], points["y"]]))
-        for axis, name in enumerate("xy"):
-            points = points.set_column(points.column_names.index(name), name, [metres[:, axis]])
+        """On the plan's floors too. x is null where the phone had no fix."""
+        if points["floor"].null_count or not self.names_floors:
+            if len(self.floors) > 1:
+                raise FootfallError(
+                    f"The points have no floor, and the plan has the floors {self.floors}. "
+                    "Name their column of floors under [input.columns.points]."
+                )
+            only_floor = pa.scalar(min(self.floors, default=0), pa.int16())
+            given = points["floor"] if self.names_floors else pa.nulls(len(points), pa.int16())
+            points = _with(points, floor=given.fill_null(only_floor))
+        lacks_fix = has_no_fix(points)
+        if self.projection or self.transforms.points != Transform():
+            metres = self.to_metres(np.column_stack([points["x"], points["y"]]))
+            points = _with(points, x=pa.array(metres[:, 0]), y=pa.array(metres[:, 1]))
+        if pc.any(lacks_fix).as_py():
+            points = _with(points, x=pc.if_else(lacks_fix, None, points["x"]))
         return points
+
+
+def has_no_fix(points: pa.Table) -> pa.ChunkedArray:
+    """Positioning systems write exactly 0,0 where they don't know."""
+    return pc.and_(pc.equal(points["x"], 0), pc.equal(points["y"], 0))
+
+
+def _with(table: pa.Table, **columns: pa.Array) -> pa.Table:
+    for name, column in columns.items():
+        table = table.set_column(table.column_names.index(name), name, column)
+    return table
 
 
 def read_plan(path: Location | None, settings: ReadingSettings) -> Plan:
@@ -88,9 +132,12 @@ def read_plan(path: Location | None, settings: ReadingSettings) -> Plan:
     centres = shapely.centroid(geometries)
     centres_m = np.column_stack([shapely.get_x(centres), shapely.get_y(centres)])
     fixes = np.column_stack([shops["longitude"], shops["latitude"]])
+    fixes[(fixes == 0).all(axis=1)] = np.nan
     if np.isnan(centres_m).all() and not np.isnan(fixes).any(axis=1).all():
         centres_m = Projection.around(fixes).to_metres(fixes)
     columns = {name: shops[name] for name in names} | {
+        "longitude": pa.array(fixes[:, 0], from_pandas=True),
+        "latitude": pa.array(fixes[:, 1], from_pandas=True),
         "geometry": shapely.to_wkb(geometries),
         "x": pa.array(centres_m[:, 0], from_pandas=True),
         "y": pa.array(centres_m[:, 1], from_pandas=True),

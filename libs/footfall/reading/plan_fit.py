@@ -7,7 +7,8 @@ import shapely
 from numpy.typing import NDArray
 
 from ..errors import FootfallError
-from .plan import Plan
+from .floors import FIRST_ID_NUMBER
+from .plan import Plan, has_no_fix
 from .settings import ReadingSettings
 from .transform import METRES_PER_UNIT, Transform
 
@@ -19,14 +20,6 @@ _WIDEST_USUAL_SHOP_M = 500.0
 
 class OffPlanError(FootfallError):
     """Whole tracks may show how the points are to be moved."""
-
-
-def require_polygons(plan: Plan) -> None:
-    drawn = plan.drawn
-    if not drawn.num_rows:
-        raise FootfallError("no shop has a geometry, so points can't be matched to shops")
-    if count := drawn["floor"].null_count:
-        raise FootfallError(f"{count} shops have a geometry but no floor")
 
 
 def check_scale(plan: Plan, settings: ReadingSettings) -> None:
@@ -45,14 +38,23 @@ def check_scale(plan: Plan, settings: ReadingSettings) -> None:
 
 def check_fit(points: pa.Table, plan: Plan) -> None:
     """Refuses points, in the file's own units, that plainly don't belong on the plan."""
-    if points.num_rows < _MIN_POINTS:
-        return
-    sample = points.select(["x", "y", "floor"]).take(
-        np.arange(0, points.num_rows, 1 + points.num_rows // _SAMPLE_POINTS)
-    )
-    drawn = plan.drawn
-    _check_place(np.column_stack([sample["x"], sample["y"]]), drawn, plan)
-    _check_floors(sample["floor"].to_numpy(), set(pc.unique(drawn["floor"]).to_pylist()))
+    step = 1 + points.num_rows // _SAMPLE_POINTS
+    sample = points.select(["x", "y", "floor"]).take(np.arange(0, points.num_rows, step))
+    located = sample.filter(pc.invert(has_no_fix(sample)))
+    floors = plan.points_in_metres(located)["floor"].to_numpy()
+    if located.num_rows >= _MIN_POINTS and plan.drawn.num_rows:
+        _check_place(np.column_stack([located["x"], located["y"]]), plan.drawn, plan)
+        require_one_floor(located, plan)
+        _check_floors(floors, set(plan.floors))
+
+
+def require_one_floor(points: pa.Table, plan: Plan) -> None:
+    """Where the plan names none."""
+    if not plan.names_floors and (count := pc.count_distinct(points["floor"]).as_py()) > 1:
+        raise FootfallError(
+            f"The points are on {count} floors, and the plan has no floor for its shops. "
+            "Name its column of floors under [input.columns.shops]."
+        )
 
 
 def _check_place(coordinates: NDArray[np.float64], drawn: pa.Table, plan: Plan) -> None:
@@ -92,8 +94,16 @@ def _check_place(coordinates: NDArray[np.float64], drawn: pa.Table, plan: Plan) 
 def _check_floors(floors: NDArray[np.int16], plan_floors: set[int]) -> None:
     point_floors = set(np.unique(floors).tolist())
     is_shifted = any({floor + step for floor in point_floors} == plan_floors for step in (-1, 1))
-    if is_shifted or np.isin(floors, list(plan_floors)).mean() < 0.05:
+    share = np.isin(floors, list(plan_floors)).mean()
+    # A floor may well have no shops, but with ids it is likelier to go by another in the plan.
+    has_ids = max(point_floors | plan_floors) >= FIRST_ID_NUMBER
+    if is_shifted or share < (0.5 if has_ids else 0.05):
         raise FootfallError(
-            f"the points are on floors {sorted(point_floors)[:20]} and the plan has "
-            f"{sorted(plan_floors)}. Say which is which under [input.floors.points]"
+            f"the points are on floors {_listed(point_floors)} and the plan has "
+            f"{_listed(plan_floors)}. Say which is which under [input.floors.points]"
         )
+
+
+def _listed(floors: set[int]) -> str:
+    names = [str(floor) if floor < FIRST_ID_NUMBER else "an id" for floor in sorted(floors)[:20]]
+    return f"[{', '.join(names)}]"

@@ -1,26 +1,38 @@
 """Reading any of users' tables, from a file or from memory."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from ..clock import SiteClock
 from ..errors import FootfallError, TransientError
 from ..storage import Location
-from .archives import on_local_disk, unzipped
+from .archives import member_names, on_local_disk, unzipped
 from .batches import RawBatch, Slice
 from .conform import Rows, check_reject_share, conform
 from .csv_files import read_csv, slice_csv
-from .files import JSON_SUFFIXES, MAP_SUFFIXES, PARQUET_SUFFIXES, SHEET_SUFFIXES, InputFile
+from .files import (
+    ARCHIVE_SUFFIXES,
+    JSON_SUFFIXES,
+    MAP_SUFFIXES,
+    PARQUET_SUFFIXES,
+    SHEET_SUFFIXES,
+    InputFile,
+)
+from .frames import Frame
 from .header import match_header
+from .imdf import without_imdf_companions
 from .kinds import Kind
 from .listing import require_files
 from .parquet_files import read_parquet, slice_parquet
+from .scan_layouts import with_whole_scans
 from .settings import ReadingSettings
 
 
@@ -43,7 +55,7 @@ def slice_file(file: InputFile, kind: Kind, settings: ReadingSettings) -> list[S
     with naming(file.path):
         match _format_of(file, kind):
             case "parquet":
-                return slice_parquet(file)
+                return slice_parquet(file, _with_path(file, kind, settings)[0], settings)
             case "csv":
                 return slice_csv(file, kind, settings)
         return [Slice(file)]
@@ -63,7 +75,7 @@ def read_slice(
 def read_table(pattern: Location, kind: Kind, settings: ReadingSettings, clock: SiteClock) -> Rows:
     """All of a file, folder or glob."""
     tables, row_count = [read_frame(pd.DataFrame(), kind, settings, clock)], 0
-    for file in require_files(pattern):
+    for file in without_imdf_companions(require_files(pattern)):
         read = _concatenate([tables[0], *read_slice(Slice(file), kind, settings, clock, row_count)])
         with naming(file.path):
             check_reject_share(read.rows.num_rows, read.reject_counts, settings)
@@ -77,83 +89,87 @@ def read_frame(
 ) -> Rows:
     """A table in memory, by the same rules as a file."""
     with naming("The input"):
-        if not len(frame):
-            columns = {name: pa.nulls(0) for name in kind.required}
+        if len(frame):
+            batch = Frame(frame).batch(kind, settings)
         else:
-            header = match_header(list(map(str, frame.columns)), kind, settings)
-            header.require_complete(kind)
-            columns = {name: _to_arrow(frame.iloc[:, at]) for name, at in header.positions.items()}
-        return conform(RawBatch(pa.table(columns)), kind, settings, clock, "input")
-
-
-def _to_arrow(column: pd.Series) -> pa.Array:
-    # Arrow would give every value in a column of objects the first one's zone.
-    if column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "empty"):
-        return pa.array(column, from_pandas=True)
-    return pa.array(column.map(_spell, na_action="ignore"), pa.string(), from_pandas=True)
-
-
-def _spell(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+            batch = RawBatch(pa.table({name: pa.nulls(0) for name in kind.required}))
+        parts, row_count = [], 0
+        for whole in with_whole_scans([batch]):
+            parts.append(conform(whole, kind, settings, clock, "input", row_count))
+            row_count += parts[-1].rows.num_rows + parts[-1].rejects.num_rows
+        return _concatenate(parts)
 
 
 def raw_batches(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
-    """With the columns that only the file's path gives."""
+    """With whole scans, and with the columns that only the file's path gives."""
     if _format_of(part.file, kind) == "zip":
         with unzipped(part.file) as members:
-            for member in members:
+            for member in without_imdf_companions(members):
                 with naming(member.name):
                     yield from raw_batches(Slice(member), kind, settings)
         return
-    constants = _columns_in_path(part.file, kind, settings)
-    stored = replace(kind, required=tuple(name for name in kind.required if name not in constants))
-    for batch in _stored_batches(part, stored, settings):
+    kind, constants = _with_path(part.file, kind, settings)
+    for batch in with_whole_scans(_stored_batches(part, kind, settings)):
         columns = batch.columns
         for name in constants.keys() - columns.column_names:
-            value = pa.scalar(constants[name], pa.string())
-            columns = columns.append_column(name, pa.repeat(value, batch.columns.num_rows))
+            value, zeros = (
+                pa.array([constants[name]], pa.string()),
+                np.zeros(len(columns), np.int32),
+            )
+            columns = columns.append_column(name, pa.DictionaryArray.from_arrays(zeros, value))
         yield replace(batch, columns=columns)
 
 
-def _columns_in_path(
+def _with_path(
     file: InputFile, kind: Kind, settings: ReadingSettings
-) -> dict[str, str | None]:
+) -> tuple[Kind, dict[str, str | None]]:
+    """The kind as this file must have it, and the columns that its path gives."""
     columns: dict[str, str | None] = {}
     if settings.visitor_per_file and kind.table == "points":
         columns["user_id"] = file.name.partition(".")[0]
     if file.partition:
         header = match_header(list(file.partition), kind, settings.by_name)
         columns |= {name: file.partition[header.names[at]] for name, at in header.positions.items()}
-    return columns
+    return replace(kind, in_path=frozenset(columns)), columns
 
 
 def _stored_batches(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
-    # GDAL and DuckDB take a while to load, and a served model does without them.
+    # GDAL, DuckDB and calamine take a while to load, and a served model does without them.
     match _format_of(part.file, kind):
         case "parquet":
             yield from read_parquet(part, kind, settings)
-        case "gdal":
-            from .gdal_files import read_with_gdal
+        case "map":
+            from .map_files import read_map
+
+            yield from read_map(part.file, kind, settings)
+        case "sheet":
+            from .sheets import read_sheets
 
             with on_local_disk(part.file) as path:
-                yield read_with_gdal(path, kind, settings)
+                yield from read_sheets(path, kind, settings)
         case "json":
-            from .json_files import read_json_lines
+            from .json_files import read_json
 
-            yield from read_json_lines(part, kind, settings)
+            yield from read_json(part.file, kind, settings)
         case _:
             yield from read_csv(part, kind, settings)
 
 
-def _format_of(file: InputFile, kind: Kind) -> Literal["parquet", "gdal", "json", "zip", "csv"]:
-    plan_suffixes = (".json", ".zip") if kind.table == "shops" else ()
-    if file.suffix in (*MAP_SUFFIXES, *SHEET_SUFFIXES, *plan_suffixes):
-        return "gdal"
+def _format_of(
+    file: InputFile, kind: Kind
+) -> Literal["parquet", "map", "sheet", "json", "zip", "csv"]:
+    is_plan = kind.table == "shops"
+    if file.suffix in ARCHIVE_SUFFIXES:
+        # GDAL reads the Shapefiles in an archive as its layers.
+        is_map = is_plan and any(re.fullmatch(r"(?i)[^/]+\.shp", n) for n in member_names(file))
+        return "map" if is_map else "zip"
+    if file.suffix in MAP_SUFFIXES or (is_plan and file.suffix == ".json"):
+        return "map"
+    if file.suffix in SHEET_SUFFIXES:
+        return "sheet"
     if file.suffix in PARQUET_SUFFIXES:
         return "parquet"
-    if file.suffix in JSON_SUFFIXES:
-        return "json"
-    return "zip" if file.suffix == ".zip" else "csv"
+    return "json" if file.suffix in JSON_SUFFIXES else "csv"
 
 
 def _concatenate(parts: list[Rows]) -> Rows:

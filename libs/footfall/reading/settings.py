@@ -18,14 +18,20 @@ class ReadingSettings(Section):
     """The encoding of CSV files, such as `"gbk"` or `"utf-16"`."""
     day_first: bool | None = None
     """Whether `01/02/2027` is in February. Needed only where the file leaves it open."""
+    year_first: bool | None = None
+    """Whether `26/03/14` is in 2026. Needed only where the file leaves it open."""
     decimal_comma: bool | None = None
     """Whether `1,234` is a little over one. Needed only where the file leaves it open."""
     coordinates: Literal["metres", "degrees"] | None = None
     """The unit of the plan and the points. Unset, the size of the shops decides."""
     columns: dict[TableName, dict[str, str | Annotated[int, Field(ge=1)]]] = Field({})
-    """For each table, a column's name in your files or, without a header, its position from 1."""
+    """For each table, a column's name or nested path in your files, or its position from 1."""
     floors: dict[Literal["points", "shops"], dict[str, int]] = Field({})
     """For points or shops, the number of each floor label that isn't like `1`, `F1` or `B1`."""
+    shop_layers: tuple[str, ...] = ()
+    """The layers of a GeoPackage that hold the shops. Unset, their names and shapes decide."""
+    scans: Literal["auto", "wifi_infos", "column_per_ap", "row_per_ap"] = "auto"
+    """How payments hold their Wi-Fi scans. With `"auto"`, the columns' names decide."""
     transform: Transforms = Transforms()
     visitor_per_file: bool = False
     """Each points file is one visitor's track, and its name stands in for `user_id`."""
@@ -43,7 +49,8 @@ class ReadingSettings(Section):
     @model_validator(mode="after")
     def _known_columns(self) -> Self:
         for table, mapping in self.columns.items():
-            known = list(dict.fromkeys(c for k in KINDS if k.table == table for c in k.columns))
+            kinds = (kind for kind in KINDS if kind.table == table)
+            known = list(dict.fromkeys(c for kind in kinds for c in (*kind.columns, *kind.parts)))
             for column in mapping:
                 if column not in known:
                     raise ValueError(f"{table} has no column '{column}'; {suggest(column, known)}")

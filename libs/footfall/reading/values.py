@@ -1,32 +1,66 @@
-"""Ids, numbers and floors as files spell them. What can't be read comes back null."""
+"""Text and numbers as files spell them. What can't be read comes back null."""
 
-import re
-from collections.abc import Callable, Mapping
+import json
+from collections.abc import Callable
 from contextlib import suppress
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import shapely
 
+from ..clock import Column
 from ..errors import FootfallError
 
-MAX_ID_BYTES = 256
-_ABSENT = pa.array(["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-"])
-_LOST_DIGITS = "ids were saved as floating-point numbers, and lost digits. Export them as text"
+NULL_MARKERS = (
+    *("", "-", "na", "n/a", "<na>", "nan", "nat", "null", "(null)", "<null>", "[null]", "\\n"),
+    *("none", "nil", "<nil>", "undefined", "#n/a", "#value!", "#ref!", "#name?", "#null!"),
+    *("#div/0!", "#num!", "0000-00-00", "0000-00-00 00:00:00"),
+)
+"""What databases, spreadsheets and programs write for "no value", in lower case."""
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
-_MAC_ADDRESS = r"^[0-9A-Fa-f]{2}([:-][0-9A-Fa-f]{2}){5}$"
-_FLOOR = re.compile(r"(?:(B|F|L|FLOOR|LEVEL)[ _]?)?([+-]?\d{1,3})(?:[.,]0*)?(?:F|层|楼)?")
 
 
 def is_text(column: pa.Array) -> bool:
     return pa.types.is_string(column.type)
 
 
-def unwrap(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """One plain array, with text trimmed and empty text as null."""
+def is_list(data_type: pa.DataType) -> bool:
+    return isinstance(data_type, pa.ListType | pa.LargeListType | pa.FixedSizeListType) and (
+        not pa.types.is_map(data_type)
+    )
+
+
+def has_byte(text: pa.Array, byte: bytes) -> bool:
+    """A quick look, to spare clean text the patterns. It may also see a slice's neighbours."""
+    content = text.buffers()[2]
+    return content is not None and byte in content.to_pybytes()
+
+
+def nulled(column: pa.Array, is_null: pa.Array) -> pa.Array:
+    return pc.if_else(is_null, None, column) if is_null.true_count else column
+
+
+def on_distinct(column: Column, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    encoded = _encoded(column)
+    return parse(encoded.dictionary).take(encoded.indices)
+
+
+def _encoded(column: Column) -> pa.DictionaryArray:
+    return _in_one_piece(column).dictionary_encode()
+
+
+def _in_one_piece(column: Column) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if isinstance(column, pa.ExtensionArray):
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column
+
+
+def unwrap(column: Column) -> pa.Array:
+    """One plain array, with text trimmed and empty text as null."""
+    column = _in_one_piece(column)
+    if isinstance(column, pa.UuidArray):
+        column = pa.array([each and str(each) for each in column.to_pylist()], pa.string())
+    elif isinstance(column, pa.ExtensionArray):
         column = column.storage
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
@@ -35,52 +69,71 @@ def unwrap(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not is_text(column):
         return column
     column = pc.utf8_trim_whitespace(column)
-    is_empty = pc.equal(pc.binary_length(column), 0)
-    return pc.if_else(is_empty, None, column) if is_empty.true_count else column
+    return nulled(column, pc.equal(pc.binary_length(column), 0))
+
+
+def unwrap_distinct(column: Column) -> pa.Array:
+    """The same as a dictionary, for ids and labels, which repeat too often to trim each."""
+    encoded = _encoded(column)
+    distinct, indices = unwrap(encoded.dictionary), encoded.indices
+    if distinct.null_count:
+        indices = nulled(indices, distinct.is_null().take(indices))
+    return pa.DictionaryArray.from_arrays(indices, distinct, safe=False)
+
+
+def as_plain_values(column: pa.Array) -> pa.Array:
+    """Bytes as text, a list of values joined by semicolons, and any other nesting as JSON."""
+    if is_list(column.type) and not pa.types.is_nested(column.type.value_type):
+        return unwrap(pc.binary_join(column.cast(pa.list_(pa.string())), ";"))
+    if pa.types.is_nested(column.type):
+        cells = column.to_pylist()
+        texts = (cell and json.dumps(cell, default=str, ensure_ascii=False) for cell in cells)
+        return pa.array([text or None for text in texts], pa.string())
+    if isinstance(column, pa.BinaryArray | pa.LargeBinaryArray | pa.FixedSizeBinaryArray):
+        if pa.types.is_decimal(column.type):
+            return column
+        with suppress(pa.ArrowInvalid):
+            return unwrap(column.cast(pa.string()))
+        return pa.array(map(_spell_bytes, column.to_pylist()), pa.string())
+    return column
+
+
+def _spell_bytes(content: bytes | None) -> str | None:
+    """A UUID, a MAC address or a hash."""
+    if content is None:
+        return None
+    if len(content) == 16:
+        return str(UUID(bytes=content))
+    return content.hex(":") if len(content) == 6 else content.hex()
 
 
 def is_absent(column: pa.Array) -> pa.Array:
     """Where a value says that there is none, as opposed to being unreadable."""
+    if pa.types.is_dictionary(column.type):
+        return on_distinct(column, is_absent).fill_null(True)
     if is_text(column):
-        return pc.is_in(pc.utf8_lower(column.fill_null("")), _ABSENT)
+        return pc.is_in(pc.ascii_lower(column.fill_null("")), pa.array(NULL_MARKERS))
     return column.is_null(nan_is_null=True)
 
 
-def on_distinct(column: pa.Array, parse: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    encoded = column.dictionary_encode()
-    return parse(encoded.dictionary).take(encoded.indices)
-
-
 def parse_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_floating(column.type):
-        # pandas turns whole-number ids into floats when one is missing.
-        column = pc.if_else(pc.is_nan(column), None, column)
-        if (pc.max(pc.abs(column)).as_py() or 0) > 2**53:
-            raise FootfallError(_LOST_DIGITS)
+    # pandas turns whole numbers into floats when one is missing, and databases into decimals.
+    column = nulled(column, is_absent(column))
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
         with suppress(pa.ArrowInvalid):
-            column = column.cast(pa.int64())
+            whole = pa.int64() if pa.types.is_floating(column.type) else pa.decimal128(38, 0)
+            column = column.cast(whole)
     return column.cast(pa.string())
 
 
-def parse_ids(column: pa.Array) -> pa.Array:
-    ids = parse_text(column)
-    if len(ids) > ids.null_count and b"." in ids.buffers()[2].to_pybytes():
-        if pc.match_substring_regex(ids, r"^\d\.\d+E\+\d\d$").true_count:
-            raise FootfallError(_LOST_DIGITS)
-        ids = pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1")
-    is_too_long = pc.greater(pc.binary_length(ids), MAX_ID_BYTES)
-    return pc.if_else(is_too_long, None, ids) if is_too_long.true_count else ids
-
-
-def normalise_visitors(ids: pa.Array) -> pa.Array:
-    """MAC addresses in lower case, so that a phone is one visitor however it is spelt."""
-    if not pc.equal(pc.binary_length(ids), 17).true_count:
-        return ids
-    lowered = pc.ascii_lower(ids)
-    if lowered.equals(ids):
-        return ids
-    is_address = on_distinct(ids, lambda text: pc.match_substring_regex(text, _MAC_ADDRESS))
-    return pc.if_else(is_address, lowered, ids)
+def plain_numbers(column: pa.ChunkedArray) -> pa.Array | None:
+    """Text that is all plain numbers, as most is, needs no tidying first."""
+    if column.type == pa.string() and pc.min(pc.binary_length(column)).as_py():
+        # A cast that fails is slow, so a few rows try first.
+        with suppress(pa.ArrowInvalid):
+            column.slice(0, 8).cast(pa.float64())
+            return _in_one_piece(column.cast(pa.float64()))
+    return None
 
 
 def parse_numbers(column: pa.Array, decimal_comma: bool | None, delimiter: str) -> pa.Array:
@@ -90,6 +143,7 @@ def parse_numbers(column: pa.Array, decimal_comma: bool | None, delimiter: str) 
         numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
         text = pc.replace_substring(pc.utf8_normalize(column, "NFKC"), "\u2212", "-")
+        text = pc.replace_substring_regex(text, r"^\p{Sc} ?| ?[\p{Sc}元]$", "")
         if pc.match_substring_regex(text, r"\d[ '\x{2019}]\d").true_count:
             text = pc.replace_substring_regex(text, r"[ '\x{2019}](\d{3})", r"\1")
         if decimal_comma is None:
@@ -103,8 +157,7 @@ def parse_numbers(column: pa.Array, decimal_comma: bool | None, delimiter: str) 
         if decimal_comma:
             text = pc.replace_substring(text, ",", ".")
         numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
-    is_finite = pc.is_finite(numbers)
-    return pc.if_else(is_finite, numbers, None) if is_finite.false_count else numbers
+    return nulled(numbers, pc.invert(pc.is_finite(numbers)))
 
 
 def _has_decimal_commas(text: pa.Array, delimiter: str) -> bool:
@@ -122,30 +175,3 @@ def _has_decimal_commas(text: pa.Array, delimiter: str) -> bool:
         f"the comma in '{text.filter(is_open)[0]}' may be a decimal mark or group thousands. "
         "Set input.decimal_comma"
     )
-
-
-def parse_floors(column: pa.Array, labels: Mapping[str, int]) -> pa.Array:
-    """`1`, `1.0`, `F1`, `1F` and `L1` are 1; `G` is 0; `B1` is -1."""
-    known = {"G": 0, "GF": 0} | {label.upper(): number for label, number in labels.items()}
-
-    def number_of(label: str) -> int | None:
-        if label in known:
-            return known[label]
-        match = _FLOOR.fullmatch(label)
-        if match is None:
-            return None
-        number = -int(match[2]) if match[1] == "B" else int(match[2])
-        return known.get(str(number), number)
-
-    def parse(distinct: pa.Array) -> pa.Array:
-        spellings = distinct.cast(pa.string()).to_pylist()
-        return pa.array([number_of(label.upper()) for label in spellings], pa.int16())
-
-    return on_distinct(column, parse)
-
-
-def parse_geometries(column: pa.Array) -> pa.Array:
-    """WKB in two dimensions."""
-    parse = shapely.from_wkt if is_text(column) else shapely.from_wkb
-    geometries = parse(column.to_numpy(zero_copy_only=False), on_invalid="fix")
-    return pa.array(shapely.to_wkb(geometries, output_dimension=2), pa.binary())

@@ -10,6 +10,7 @@ from ..clock import microseconds
 from ..errors import FootfallError
 from ..next_shop.model import REQUIREMENTS, NextShopModel
 from ..reading import kinds
+from ..reading.ids import with_one_id_each
 from ..reading.plan import Plan, Projection
 from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
 from ..trajectories.calibration import Calibration
@@ -30,10 +31,11 @@ class NextShopService(Service):
         self.plan = Plan(units, projection, transforms=site.reading.transform)
         self.calibration = Calibration.recent(site.calibration_of_days)
         self.finder = VisitFinder(
-            units, self.clock, site.cleaning, site.visits, site.stays, site.matching
+            self.plan.drawn, self.clock, site.cleaning, site.visits, site.stays, site.matching
         )
 
     def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        rows = with_one_id_each(rows)
         if "shop_id" in rows.column_names:
             visits = self.clock.with_trip_ids(rows, "arrived_at").select(VISITS.names)
             return self.model.predict(visits, top_k, **options)
@@ -46,7 +48,7 @@ class NextShopService(Service):
 
     def _visits(self, points: pa.Table) -> pa.Table:
         """By the same functions, and with the same settings, as in training."""
-        if not self.plan.shops.num_rows:
+        if not self.plan.drawn.num_rows:
             raise FootfallError("This model has no floor plan, so it takes visits only.")
         points = self.plan.points_in_metres(points)
         calibrations = self.calibration, self.site.calibration_of_days

@@ -12,7 +12,8 @@ from ..clock import SiteClock
 from ..errors import FootfallError
 from ..formats import FORMAT_VERSION, check_format
 from ..reading.conform import describe_rejects
-from ..reading.header import fit_of, match_header
+from ..reading.frames import Frame
+from ..reading.header import fit_of
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
 from .signature import DEFAULT_TOP_K
@@ -70,8 +71,8 @@ class Service(PythonModel):
         params: dict[str, Any] | None = None,
     ) -> pd.DataFrame:
         frame, params = _as_frame(model_input), params or {}
-        names, reading = list(map(str, frame.columns)), self.site.reading
-        kind = max(self.kinds, key=lambda kind: fit_of(match_header(names, kind, reading)))
+        reading = self.site.reading
+        kind = max(self.kinds, key=lambda kind: fit_of(Frame(frame).header(kind, reading)))
         read = read_frame(frame, kind, reading, self.clock)
         if read.rejects.num_rows and not params.get("skip_bad_rows"):
             raise FootfallError(

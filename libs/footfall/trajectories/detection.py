@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..clock import SECOND_US, Column, SiteClock, microseconds
 from ..errors import FootfallError
+from ..reading.ids import is_listed
 from ..tables import INSTANT, POINTS, STAYS
 from .calibration import Calibration, calibrate
 from .cleaning import TRACK_RULES, clean_tracks
@@ -103,7 +104,7 @@ def _raw_tracks(
     is_kept = np.isfinite(fixes.x) & np.isfinite(fixes.y)
     left = [row_count, np.count_nonzero(is_kept)]
     if excluded_user_ids:
-        is_excluded = pc.is_in(user_ids, pa.array(list(excluded_user_ids), pa.string()))
+        is_excluded = is_listed(user_ids, excluded_user_ids)
         is_kept &= ~is_excluded.to_numpy(zero_copy_only=False)[user_of_row]
     left.append(np.count_nonzero(is_kept))
     is_kept &= clock.is_open(fixes.time_us)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from footfall.errors import FootfallError
 from footfall.locate.scans import parse_scans
+from footfall.reading.values import NULL_MARKERS
 from footfall.reading.wifi import MAX_APS_IN_SCAN, wifi_problems
 
 
@@ -16,7 +17,7 @@ def parsed(*texts):
     return [readings[a:b] for a, b in zip(scans.offsets, scans.offsets[1:], strict=False)]
 
 
-def plain_parse(text):
+def plain_parse(text, below_dbm=0):
     heard = {}
     for entry in (text or "").split(";"):
         fields = [field.strip(" \t\r\n").encode().lower().decode() for field in entry.split("|")]
@@ -28,7 +29,7 @@ def plain_parse(text):
         if not (1 <= len(digits) <= 3 and set(digits + fraction) <= set("0123456789")):
             continue
         dbm = pa.scalar(float(f"{whole}.{fraction}"), pa.float32()).as_py()
-        if -127 <= dbm <= 0:
+        if -127 <= dbm < below_dbm:
             best, was_connected = heard.get(name, (-127, False))
             heard[name] = max(best, dbm), was_connected or flag in ("true", "1", "t", "yes")
     return sorted(((name, *rest) for name, rest in heard.items()), key=lambda r: (-r[1], r[0]))
@@ -55,9 +56,10 @@ def test_parser_equals_a_plain_one_on_any_text(texts):
 @settings(max_examples=200)
 @given(COLUMNS)
 def test_a_row_is_unreadable_when_it_has_content_but_no_reading(texts):
-    blanks = ("", "null", "none", "nan", "na", "n/a", "\\n", "[]")
+    blanks = (*NULL_MARKERS, "[]", "{}")
     expected = [
-        not plain_parse(text) and (text or "").strip(" \t\r\n;").lower() not in blanks
+        not plain_parse(text, below_dbm=1000)
+        and (text or "").strip(" \t\r\n;").lower() not in blanks
         for text in texts
     ]
     assert wifi_problems(pa.array(texts, pa.string()))["wifi_unreadable"].tolist() == expected

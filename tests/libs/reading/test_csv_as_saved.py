@@ -61,6 +61,7 @@ AS_SAVED = {
     "delimiter after each row": HEADER + BODY.replace("\n", ",\n"),
     "no last line break": CLEAN.rstrip(),
     "floor labels": CLEAN.replace(",1\n", ",F1\n").replace(",-1\n", ",b1\n"),
+    "typeset minus": CLEAN.replace(",-", ",\u2212"),
     "floors as floats": CLEAN.replace("1\n", "1.0\n"),
 }
 
@@ -76,6 +77,16 @@ def test_a_stated_encoding_is_read_and_an_unstated_one_is_named(read, encoding):
     assert tuples(read(CLEAN.encode(encoding), encoding=encoding)) == EXPECTED
     with pytest.raises(FootfallError, match=r"points\.csv.*input\.encoding"):
         read(CLEAN.encode(encoding))
+
+
+def test_a_site_of_one_floor_may_leave_that_column_empty(read):
+    result = read(CLEAN.replace(",1\n", ",\n").replace(",-1\n", ",NULL\n"))
+    assert tuples(result) == [(*row[:-1], None) for row in EXPECTED]
+
+
+def test_rows_without_a_fix_are_set_aside_and_no_fault_of_the_file(read):
+    result = read(HEADER + BODY * 5 + "a,2017-08-27 18:50,,,\nb,2017-08-27 18:50,NaN,NaN,1\n")
+    assert (result.rows.num_rows, result.reject_counts) == (10, {"x and y are missing": 2})
 
 
 def test_gzip(read):
@@ -139,19 +150,17 @@ def test_bad_rows_are_set_aside_with_their_reasons(read):
 
 
 @pytest.mark.parametrize("cut", [3, 10, 30])
-def test_a_file_cut_inside_a_row_is_refused(read, cut):
-    with pytest.raises(FootfallError, match="unfinished upload"):
-        read((HEADER + BODY * 100)[:-cut])
+def test_a_last_row_that_is_cut_short_is_set_aside(read, cut):
+    result = read((HEADER + BODY * 100)[:-cut])
+    assert (result.rows.num_rows, result.rejects.num_rows) == (199, 1)
 
 
-@pytest.mark.parametrize("quote", ["", '"'])
-@pytest.mark.parametrize("cut", [3, 8, 11])
-def test_payments_cut_inside_a_scan_are_refused(read, quote, cut):
-    row = f"u,s,2017-08-27 18:50,{quote}ap1|-50|true;ap2|-60|false{quote}"
-    whole = f"user_id,shop_id,time_stamp,wifi_infos\n{row}\n{row}"
-    assert read(whole, kind=kinds.PAYMENTS).rows.num_rows == 2
-    with pytest.raises(FootfallError, match="unfinished upload"):
-        read(whole[:-cut], kind=kinds.PAYMENTS)
+@pytest.mark.parametrize("scan", ["ap1|-50;ap2|-60", "ap1|-50|true;", '"ap1|-50|no"', "NULL"])
+def test_a_last_scan_needs_no_line_break(read, scan):
+    result = read(
+        f"user_id,shop_id,time,wifi_infos\nu,s,2017-08-27 18:50,{scan}", kind=kinds.PAYMENTS
+    )
+    assert result.rows["wifi_infos"].to_pylist() == [scan.strip('"')]
 
 
 def test_cut_gzip_parquet_and_empty_files_are_refused(read):

@@ -4,8 +4,6 @@ import logging
 from collections import Counter
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from footfall import __version__, tables
 from footfall.errors import FootfallError
 from footfall.storage import read_bytes
@@ -29,7 +27,8 @@ CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
 
 def reading_settings(table: str) -> tuple[str, ...]:
     """What decides how one kind of input is read."""
-    names = ("encoding", "day_first", "decimal_comma", "visitor_per_file")
+    names = ["encoding", "day_first", "year_first", "decimal_comma", "visitor_per_file"]
+    names += ["scans"] * (table == "payments")
     return (
         *(f"input.{name}" for name in (*names, f"columns.{table}", f"floors.{table}")),
         *CLOCK_SETTINGS,
@@ -55,17 +54,25 @@ def _plan(state: PipelineState) -> "Plan":
 
 
 def _excluded_user_ids(state: PipelineState) -> list[str]:
-    from footfall.reading.values import normalise_visitors
+    from footfall.reading.ids import listed_visitors
 
     path = state.settings.input.excluded_users
     if path is None:
         return []
     try:
-        lines = read_bytes(path).decode("utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
+        return listed_visitors(read_bytes(path).decode("utf-8-sig").splitlines())
+    except (OSError, UnicodeDecodeError, FootfallError) as error:
         raise FootfallError(f"Can't read input.excluded_users, {path}: {error}.") from None
-    user_ids = pa.array([line.strip().strip('"') for line in lines], pa.string())
-    return sorted(set(normalise_visitors(user_ids).drop_null().to_pylist()))
+
+
+PAYMENTS_ARE_NOT_EXCLUDED = "input.excluded_users doesn't apply to payments, so none is left out."
+
+
+def nobody_is_excluded(where: str) -> str:
+    return (
+        f"input.excluded_users matches nobody {where}, so nobody is excluded. "
+        "Check that it has one user_id a line, of the sort that the data has."
+    )
 
 
 CLOCK = Resource("clock", _clock, lambda clock, _: (clock.timezone, clock.hours.day_start_s))

@@ -17,7 +17,6 @@ from footfall.evaluation.outcome import Evaluation
 from footfall.evaluation.promotion import COMPARED_RANKS, Champion, decide, ranks_of_answers
 from footfall.serving.site import SiteRules
 from footfall.shops import valid_on
-from footfall.trajectories.settings import VisitSettings
 
 from ...engine.job import Job
 from ...lake.digests import fingerprint
@@ -73,7 +72,7 @@ def _register(
             "footfall_version": __version__,
         }
         record = record_training(model, job, rows, evaluation, verdict, champion)
-        plan = job.load(PLAN).drawn if model.carries_plan else None
+        plan = job.load(PLAN).with_geometry if model.carries_plan else None
         package = ModelPackage(model.name, model.service, folder / "served")
         package.assemble(folder / "model", _site_rules(model, job), plan, evaluation.queries)
         return register_training(registry, record, package, tags)
@@ -81,14 +80,12 @@ def _register(
 
 def _site_rules(model: ModelSpec, job: Job) -> SiteRules:
     settings, plan = job.settings, job.load(PLAN)
-    # A site that brings visits may draw its shops without floors, which the decoder needs.
-    has_floors = not plan.drawn["floor"].null_count
     return SiteRules(
         timezone=settings.timezone,
         hours=settings.hours,
         reading=settings.input.reading.by_name,
         cleaning=settings.cleaning,
-        visits=settings.visits if has_floors else VisitSettings(method="stays"),
+        visits=settings.visits,
         stays=settings.stays,
         matching=settings.matching,
         calibration_of_days=calibrations(model, job),

@@ -1,24 +1,47 @@
-"""Stage: publish each day's payments, with re-sent rows once."""
+"""Stage: publish each day's payments, with re-sent rows once, and ids and APs in one spelling."""
 
+import logging
 from datetime import date
+
+import pyarrow as pa
+
+from footfall.errors import FootfallError
+from footfall.reading.ids import with_one_id_each
+from footfall.reading.wifi import tidy_scans
 
 from ...engine.job import Job
 from ...lake.pieces import read_deliveries
 from ...lake.store import Partition
 from ..common.daily import in_stated_order, profile_rows
-from ..common.inputs import CLOCK
+from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED
 from .datasets import INGESTED_PAYMENTS, PAYMENTS
+from .signals import has_signal, lacks_signal
+
+log = logging.getLogger(__name__)
 
 
 def publish_payments(job: Job) -> None:
     lake, deliveries, clock = job.lake, job.catalog.days, job.load(CLOCK)
 
+    def read(day: date) -> tuple[pa.Table, int]:
+        return read_deliveries(lake, INGESTED_PAYMENTS, deliveries[day])
+
     def build(day: date) -> Partition:
-        payments, resent = read_deliveries(lake, INGESTED_PAYMENTS, deliveries[day])
+        given, resent = read(day)
+        at = given.column_names.index("wifi_infos")
+        payments = with_one_id_each(given).set_column(at, "wifi_infos", tidy_scans(given[at]))
         return Partition(
             in_stated_order(payments, ["time_stamp"]),
             {"kept": payments.num_rows, "dropped_resent": resent},
             profile_rows(clock, payments["time_stamp"]),
         )
 
+    inputs = job.settings.input
+    if inputs.excluded_users and not (inputs.points or inputs.visits):
+        log.warning("%s", PAYMENTS_ARE_NOT_EXCLUDED)
+    # Before anything is published, or the next run would train on it.
+    if not has_signal(read(job.units[-1])[0]):
+        if not any(has_signal(read(day)[0]) for day in sorted(deliveries, reverse=True)):
+            raise FootfallError(lacks_signal("in input.payments"))
+        log.warning("%s", lacks_signal(f"of {job.units[-1]}"))
     job.publish_days(PAYMENTS, build)

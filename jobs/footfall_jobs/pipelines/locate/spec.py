@@ -18,6 +18,8 @@ PUBLISH_PAYMENTS = Stage(
     each_day_of(data.INGESTED_PAYMENTS),
     reads=(data.INGESTED_PAYMENTS, CLOCK),
     writes=(data.PAYMENTS,),
+    also_sees=("input",),
+    version=2,
     spark_from_rows=2_000_000,
 )
 TRAINING_STAGES = (

@@ -4,8 +4,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...engine.state import PipelineState
+from .signals import has_signal, lacks_signal
 
 
 def try_payments(_state: PipelineState, payments: pa.Table) -> tuple[None, str]:
+    if not has_signal(payments):
+        return None, lacks_signal("in the sample")
     is_varied = pc.count_distinct(payments["shop_id"]).as_py() > 1
     return None, "" if is_varied else "All payments in the sample are at one shop. Check shop_id."

@@ -45,6 +45,7 @@ DETECT_STAYS = Stage(
         "visits",
         "quality.check_alignment",
     ),
+    version=2,
     spark_from_rows=5_000_000,
 )
 MATCH_STAYS = Stage(
@@ -64,6 +65,7 @@ TAKE_VISITS = Stage(
     each_day_of(data.INGESTED_VISITS),
     reads=(data.INGESTED_VISITS, CLOCK, _FLOORS, EXCLUDED_USER_IDS),
     writes=(data.VISITS,),
+    version=2,
     spark_from_rows=5_000_000,
 )
 COUNT_TRAFFIC = Stage(
@@ -133,7 +135,7 @@ NEXT_SHOP_FROM_VISITS = ModelSpec(
     ),
     service="footfall.serving.next_shop:NextShopService",
     carries_plan=True,
-    query_kinds=(kinds.VISITS,),
+    query_kinds=(kinds.QUERY_VISITS,),
     query_key="trip_id",
     try_sample=lazy(".trial:try_visits", __package__),
     experiments={
@@ -146,6 +148,6 @@ NEXT_SHOP_FROM_POINTS = replace(
     source=data.INGESTED_POINTS,
     row_check=Resource("on the plan", lambda state: state.load(data.SURVEYOR).require_on_plan),
     daily_stages=(DETECT_STAYS, MATCH_STAYS, COUNT_TRAFFIC),
-    query_kinds=(kinds.QUERY_POINTS, kinds.VISITS),
+    query_kinds=(kinds.QUERY_POINTS, kinds.QUERY_VISITS),
     try_sample=lazy(".trial:try_points", __package__),
 )

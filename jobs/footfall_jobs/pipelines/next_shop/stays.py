@@ -4,15 +4,17 @@ import itertools
 import logging
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from footfall.buckets import BUCKET_COUNT
+from footfall.buckets import BUCKET_COUNT, buckets_of
 from footfall.parallel import MapTasks
+from footfall.reading.ids import address_keys
+from footfall.reading.values import on_distinct
 from footfall.settings import Settings
 from footfall.shops import valid_on
 from footfall.trajectories.calibration import Calibration
@@ -25,7 +27,7 @@ from ...engine.job import Job
 from ...lake.catalog import Catalog, Piece
 from ...lake.pieces import read_buckets
 from ...lake.store import Lake, Partition
-from ..common.daily import add_up, in_stated_order, profile_rows
+from ..common.daily import add_up, in_stated_order, profile_rows, warn_of_idle_exclusion
 from .datasets import STAYS, SURVEYOR
 from .survey import Surveyor, survey_days
 
@@ -41,12 +43,14 @@ def find_stays(job: Job) -> None:
     surveyor, surveys = job.load(SURVEYOR), survey_days(job)
     detectors = {day: surveyor.finder.detector(day, surveys[day].calibration) for day in job.units}
     counts: Counter[str] = Counter()
-    for day, stays in detect_days(job.lake, job.catalog, surveyor, detectors, job.map_tasks):
-        calibration, misfit = surveys[day]
+    mixed = {day for day, survey in surveys.items() if survey.mixes_spellings}
+    for day, stays in detect_days(job.lake, job.catalog, surveyor, detectors, job.map_tasks, mixed):
+        calibration, misfit, _ = surveys[day]
         details = {**(stays.details or {}), "calibration": calibration.model_dump()}
         details["profile"] |= {"misfit": misfit}
         job.publish(STAYS, day, stays._replace(details=details))
         counts.update(stays.counts)
+    warn_of_idle_exclusion(job, STAYS)
     job.notes.append(describe_cleaning(counts))
     job.notes.append(
         f"measured {Calibration.typical([each.calibration for each in surveys.values()])}"
@@ -84,12 +88,14 @@ def detect_days(
     surveyor: Surveyor,
     detectors: Mapping[date, Decoder | StaySettings],
     map_tasks: MapTasks,
+    mixed_days: Collection[date] = (),
 ) -> Iterator[tuple[date, Partition]]:
+    """`mixed_days` are those whose points have MAC addresses in several spellings."""
     days = list(detectors)
     for start in range(0, len(days), _DAYS_PER_JOB):
         of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
         work = [
-            (day, catalog.pieces(day), buckets)
+            (day, catalog.pieces(day), buckets, day in mixed_days)
             for day in of_job
             for buckets in _bucket_ranges(catalog.rows(day))
         ]
@@ -102,15 +108,29 @@ def _detect(
     lake: Lake,
     surveyor: Surveyor,
     detectors: Mapping[date, Decoder | StaySettings],
-    work: tuple[date, list[Piece], range],
+    work: tuple[date, list[Piece], range, bool],
 ) -> Partition:
-    (day, pieces, buckets), clock, cleaning = work, surveyor.finder.clock, surveyor.finder.cleaning
-    points = surveyor.plan.points_in_metres(read_buckets(lake, pieces, buckets))
+    day, pieces, buckets, is_mixed = work
+    clock, cleaning = surveyor.finder.clock, surveyor.finder.cleaning
+    read = _read_in_any_spelling if is_mixed else read_buckets
+    points = surveyor.on_plan(read(lake, pieces, buckets))
     found = detect_stays(points, clock, cleaning, detectors[day], surveyor.excluded_user_ids)
     profile = profile_rows(clock, points["time"], points["floor"])
     return Partition(
         found.stays, found.counts, {"profile": profile, "histograms": found.histograms}
     )
+
+
+def _read_in_any_spelling(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
+    """A stored bucket is that of the id as it was spelt, so each has to be looked through."""
+    parts = []
+    for stored in _bucket_ranges(sum(piece.rows for piece in pieces)):
+        points = read_buckets(lake, pieces, stored)
+        of_phone = on_distinct(
+            points["user_id"], lambda ids: pa.array(buckets_of(address_keys(ids)))
+        )
+        parts.append(points.filter(np.isin(of_phone, buckets)))
+    return pa.concat_tables(parts)
 
 
 def _bucket_ranges(rows: int) -> list[range]:

@@ -8,17 +8,20 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from footfall.buckets import BUCKET_COUNT
 from footfall.clock import date_of, microseconds
 from footfall.errors import FootfallError
+from footfall.reading.ids import mixes_spellings, with_one_id_each
 from footfall.reading.plan import Plan
-from footfall.reading.plan_fit import OffPlanError, check_fit, check_scale, require_polygons
+from footfall.reading.plan_fit import OffPlanError, check_fit, check_scale, require_one_floor
 from footfall.reading.reader import naming
 from footfall.trajectories.alignment import describe_misfit
 from footfall.trajectories.calibration import Calibration
 from footfall.trajectories.detection import measure_tracks
 from footfall.trajectories.finder import VisitFinder
+from footfall.trajectories.units import public_reasons
 
 from ...engine.job import Job
 from ...engine.state import PipelineState
@@ -36,6 +39,8 @@ class Survey(NamedTuple):
     calibration: Calibration
     misfit: str
     """How the points would fit the plan much better; empty if they fit as they are."""
+    mixes_spellings: bool
+    """Whether one phone may be stored under two ids, and so in two buckets."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +57,19 @@ class Surveyor:
 
     def survey(self, points: pa.Table, day: date) -> Survey:
         """`points` are in the file's own units."""
-        finder, points = self.finder, self.plan.points_in_metres(points)
+        finder, is_mixed = self.finder, mixes_spellings(points["user_id"])
+        points = self.on_plan(points)
         tracks, calibration = measure_tracks(
             points, finder.clock, finder.cleaning, self.excluded_user_ids
         )
         if not self.checks_alignment:
-            return Survey(calibration, "")
-        return Survey(calibration, describe_misfit(tracks, finder.shops_on(day), self.plan))
+            return Survey(calibration, "", is_mixed)
+        misfit = describe_misfit(tracks, finder.shops_on(day), self.plan)
+        return Survey(calibration, misfit, is_mixed)
+
+    def on_plan(self, points: pa.Table) -> pa.Table:
+        """Stored points as the methods take them: in the plan's terms, with one id for a phone."""
+        return with_one_id_each(self.plan.points_in_metres(points))
 
     def require_on_plan(self, points: pa.Table) -> None:
         """Refuses points that are plainly elsewhere, with the exact correction if there is one."""
@@ -72,9 +83,24 @@ class Surveyor:
 def load_finder(state: PipelineState) -> VisitFinder:
     settings, plan = state.settings, state.load(PLAN)
     with naming(settings.input.shops or ""):
-        require_polygons(plan)
+        _require_placed_shops(plan)
     how = settings.cleaning, settings.visits, settings.stays, settings.matching
     return VisitFinder(plan.drawn, state.load(CLOCK), *how)
+
+
+def _require_placed_shops(plan: Plan) -> None:
+    units = plan.with_geometry
+    if not units.num_rows:
+        raise FootfallError("no shop has a geometry, so points can't be matched to shops")
+    if plan.drawn.num_rows == units.num_rows:
+        return
+    is_public = pa.array(public_reasons(units), pa.string()).is_valid()
+    if lost := units["shop_id"].filter(pc.and_not(units["floor"].is_null(), is_public)):
+        raise FootfallError(
+            f"{len(lost)} shops, such as {lost[0]}, have a geometry but no known floor, and the "
+            "plan has several floors. Name the column under [input.columns.shops], or number its "
+            "labels under [input.floors.shops]"
+        )
 
 
 def load_surveyor(state: PipelineState) -> Surveyor:
@@ -123,4 +149,6 @@ def _survey_day(lake: Lake, surveyor: Surveyor, work: tuple[date, list[Piece]]) 
     while bucket_count < BUCKET_COUNT and len(points["user_id"].unique()) < _SAMPLE_VISITORS:
         bucket_count *= 2
         points = read_buckets(lake, pieces, range(bucket_count))
+    # Files of one floor each pass the check of each file.
+    require_one_floor(points, surveyor.plan)
     return surveyor.survey(points, day)

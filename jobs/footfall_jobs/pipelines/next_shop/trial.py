@@ -7,6 +7,7 @@ import pyarrow as pa
 from footfall.clock import date_of, microseconds
 from footfall.errors import FootfallError
 from footfall.next_shop.sequences import MIN_TRIPS
+from footfall.reading.ids import with_one_id_each
 from footfall.reading.reader import naming
 from footfall.report.setup import Trial
 from footfall.settings import Settings
@@ -26,6 +27,7 @@ from .survey import Surveyor, prevailing_misfit
 
 _MOST_DAYS = 14
 _CLEANING_SETTINGS = {
+    "dropped_invalid": "x and y, where 0,0 means no fix",
     "dropped_excluded": "input.excluded_users",
     "dropped_closed_hours": "timezone and [hours]",
     "dropped_long_track": "cleaning.max_points, and that user_id names one phone",
@@ -56,7 +58,7 @@ def try_points(state: PipelineState, points: pa.Table) -> tuple[Trial, str]:
     for day, rows in by_day.items():
         surveys[day] = surveyor.survey(rows, day)
         detector = finder.detector(day, surveys[day].calibration)
-        rows = plan.points_in_metres(rows)
+        rows = surveyor.on_plan(rows)
         found = detect_stays(rows, clock, settings.cleaning, detector, excluded_user_ids)
         counts.append(found.counts)
         visits.append(finder.match(found.stays, day)[0])
@@ -65,7 +67,7 @@ def try_points(state: PipelineState, points: pa.Table) -> tuple[Trial, str]:
         seconds.append(seconds_by_place(found.tracks, visits[-1], units, silence_s))
     shown = without_visitors(pa.concat_tables(by_day.values()), excluded_user_ids)
     trial = Trial(
-        plan.points_in_metres(shown),
+        surveyor.on_plan(shown).drop_null(),
         units,
         Calibration.typical([survey.calibration for survey in surveys.values()]),
         add_up(counts),
@@ -109,7 +111,7 @@ def _why_no_visits(trial: Trial, settings: Settings) -> str:
 
 
 def try_visits(state: PipelineState, visits: pa.Table) -> tuple[None, str]:
-    visits = without_visitors(visits, state.load(EXCLUDED_USER_IDS))
+    visits = without_visitors(with_one_id_each(visits), state.load(EXCLUDED_USER_IDS))
     return None, _try_trips(state.load(CLOCK).with_trip_ids(visits, "arrived_at"))
 
 

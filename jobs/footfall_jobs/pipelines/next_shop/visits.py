@@ -4,10 +4,12 @@ from datetime import date
 
 import pyarrow.compute as pc
 
+from footfall.reading.ids import with_one_id_each
+
 from ...engine.job import Job
 from ...lake.pieces import read_deliveries
 from ...lake.store import Partition
-from ..common.daily import in_stated_order, profile_rows, without_visitors
+from ..common.daily import in_stated_order, profile_rows, warn_of_idle_exclusion, without_visitors
 from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
 from .datasets import FINDER, INGESTED_VISITS, STAYS, VISITS
 
@@ -32,14 +34,19 @@ def take_visits(job: Job) -> None:
 
     def take(day: date) -> Partition:
         given, resent = read_deliveries(lake, INGESTED_VISITS, deliveries[day])
-        visits = clock.with_trip_ids(without_visitors(given, excluded_user_ids), "arrived_at")
+        given = with_one_id_each(given)
+        known = given.filter(given["user_id"].is_valid())
+        visits = clock.with_trip_ids(without_visitors(known, excluded_user_ids), "arrived_at")
         floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
         counts = {
             "kept": visits.num_rows,
-            "dropped_excluded": given.num_rows - visits.num_rows,
+            "dropped_excluded": known.num_rows - visits.num_rows,
             "dropped_resent": resent,
         }
+        if anonymous := given["user_id"].null_count:
+            counts["dropped_invalid"] = anonymous
         profile = profile_rows(clock, visits["arrived_at"], floors)
         return Partition(in_stated_order(visits, _ORDER), counts, profile)
 
     job.publish_days(VISITS, take)
+    warn_of_idle_exclusion(job, VISITS)
