@@ -10,6 +10,8 @@ from footfall.reading import ids
 from footfall_jobs.pipelines.next_shop import stays
 from support.sites import Site, day, footfall, payments_of, visits_of
 
+pytestmark = pytest.mark.slow
+
 PHONES = [f"02:5a:c4:10:9e:{number:02x}" for number in range(12)]
 SHOPS = pd.DataFrame(
     {"shop_id": [*"ab"], "wkt": shapely.to_wkt(shapely.box([0, 20], 0, [20, 40], 16))}
@@ -30,7 +32,6 @@ def ingest_as_spelt(site, monkeypatch, target):
         site.run(target)
 
 
-@pytest.mark.slow
 def test_a_phone_is_one_visitor_in_stored_and_new_spellings_of_one_day(tmp_path, monkeypatch):
     site = Site(tmp_path, 'points = "points"\nshops = "shops.csv"\nexcluded_users = "staff.txt"')
     (tmp_path / "staff.txt").write_text(PHONES[0].replace(":", "").upper())

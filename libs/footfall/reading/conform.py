@@ -134,11 +134,13 @@ def describe_rejects(rejected: Mapping[str, int]) -> str:
 def _raw_columns(given: pa.Table, kind: Kind, settings: ReadingSettings) -> dict[str, pa.Array]:
     """As plain arrays, without blank rows, and with a row for each floor of a shop."""
     raw = {}
-    numbers = [] if settings.decimal_comma else kind.columns_of("number")
+    plain_types = dict.fromkeys(kind.columns_of("time"), pa.timestamp("us"))
+    if not settings.decimal_comma:
+        plain_types |= dict.fromkeys(kind.columns_of("number"), pa.float64())
     for name, column in zip(given.column_names, given.columns, strict=True):
         if name in (*kind.columns_of(*LABELS), "date") and column.type in _TEXT_TYPES:
             raw[name] = values.unwrap_distinct(column)
-        elif name in numbers and (plain := values.plain_numbers(column)) is not None:
+        elif name in plain_types and (plain := values.cast_if_plain(column, plain_types[name])):
             raw[name] = plain
         elif name == "geometry":
             raw[name] = values.unwrap(column)

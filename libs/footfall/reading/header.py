@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..errors import FootfallError
 from .kinds import AP_READING, PAYMENTS, Kind
@@ -148,5 +149,6 @@ def fit_of(header: Header) -> tuple[int, int]:
     return -len(header.missing), len(header.positions)
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()

@@ -126,13 +126,13 @@ def parse_text(column: pa.Array) -> pa.Array:
     return column.cast(pa.string())
 
 
-def plain_numbers(column: pa.ChunkedArray) -> pa.Array | None:
-    """Text that is all plain numbers, as most is, needs no tidying first."""
+def cast_if_plain(column: pa.ChunkedArray, target: pa.DataType) -> pa.Array | None:
+    """Text that is all plain numbers or ISO times, as most is, needs no tidying first."""
     if column.type == pa.string() and pc.min(pc.binary_length(column)).as_py():
         # A cast that fails is slow, so a few rows try first.
         with suppress(pa.ArrowInvalid):
-            column.slice(0, 8).cast(pa.float64())
-            return _in_one_piece(column.cast(pa.float64()))
+            column.slice(0, 8).cast(target)
+            return _in_one_piece(column.cast(target))
     return None
 
 
