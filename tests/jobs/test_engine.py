@@ -82,7 +82,9 @@ def test_a_broken_day_stays_out_when_the_days_before_it_expire(tmp_path):
 
 def test_a_stages_version_redoes_it_and_no_stage_whose_input_is_unchanged(site):
     site.run("traffic")
-    pipelines = with_daily_stages(replace(TAKE_VISITS, version=2), COUNT_TRAFFIC)
+    pipelines = with_daily_stages(
+        replace(TAKE_VISITS, version=TAKE_VISITS.version + 1), COUNT_TRAFFIC
+    )
     assert site.run("traffic", pipelines=pipelines) == ["visits"]
     assert site.run("traffic", pipelines=pipelines) == []
 

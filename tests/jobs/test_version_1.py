@@ -120,6 +120,9 @@ run("window")
     assert site.run("window") == ["visits", "traffic", "window"]
     pd.testing.assert_frame_equal(site.table(), before)
     assert (list(site.window.left_out), site.events()) == ([day(5)], events)
+    site.path.write_text(site.path.read_text().replace("[input]", "[input]\nday_first = true"))
+    assert "ingest" in site.run("window")
+    pd.testing.assert_frame_equal(site.table(), before)
     with pytest.raises(AssertionError, match="format version 2"):
         release('run("window")', site)
 
@@ -130,6 +133,8 @@ def test_what_the_release_ingested_can_be_corrected(release, tmp_path):
     site.deliver(visits_of(1), "next.csv")
     site.deliver(visits_of(2), f"visits/out/part-00000-{job}-c000.csv")
     site.deliver(visits_of(3), "visits/moved.csv")
+    dotted = visits_of(4).assign(user_id=[f"025A.C410.{row // 4:04X}" for row in range(600)])
+    site.deliver(dotted[:500], "visits/grows.csv")
     release(
         """
 run("visits")
@@ -144,5 +149,9 @@ run("visits")
     site.deliver(visits_of(2)[:520], f"visits/out/part-00000-{uuid.uuid4()}-c000.csv")
     site.deliver(visits_of(0)[:560], "visits/today.csv")
     site.deliver(visits_of(3)[:480], "visits/archive/moved.csv")
+    site.deliver(dotted, "visits/grows.csv")
+    site.deliver(dotted[:9], "visits/again.csv")
     site.run("visits")
-    assert site.table().groupby("date").size().tolist() == [560, 600, 520, 480]
+    assert site.table().groupby("date").size().tolist() == [560, 600, 520, 480, 600]
+    assert site.table()["user_id"].iloc[-1] == "02:5a:c4:10:00:95"
+    assert [event["day"] for event in site.events()] == [str(day(n)) for n in (0, 2, 3)]

@@ -1,11 +1,11 @@
 """`footfall status`: each day's state, and each model's champion."""
 
 from datetime import date, datetime
-from zoneinfo import ZoneInfo
 
 import click
 from rich.table import Table
 
+from footfall.hours import zone_named
 from footfall.settings import Settings
 
 from ..engine.console import console, plain_table
@@ -84,7 +84,7 @@ def _show_versions(settings: Settings, model: str) -> None:
             console.print("No champion yet.")
             return
         metrics = registry.metrics(champion)
-    zone = ZoneInfo(settings.timezone)
+    zone = zone_named(settings.timezone)
     registered = datetime.fromtimestamp(champion.creation_timestamp / 1000, zone)
     age_days = (datetime.now(zone).date() - newest_day(champion)).days
     console.print(

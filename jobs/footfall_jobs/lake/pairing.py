@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from footfall.clock import microseconds
 from footfall.hashes import Hashes, hash_rows
+from footfall.reading.ids import with_one_id_each
 from footfall.reading.kinds import SOURCES
 
 from .catalog import Piece
@@ -41,7 +42,7 @@ class HashedRows:
     def load(cls, lake: Lake, table: str, pieces: list[Piece]) -> Self:
         kind, parts = SOURCES[table], []
         for piece in pieces:
-            rows = read_piece(lake, table, piece).select(kind.schema.names)
+            rows = with_one_id_each(read_piece(lake, table, piece).select(kind.schema.names))
             times = rows[kind.time_column]
             ends = pc.coalesce(rows["left_at"], times) if "left_at" in rows.column_names else times
             parts.append((*map(microseconds, (times, ends)), *hash_rows(rows, kind.time_column)))

@@ -14,6 +14,7 @@ from footfall.buckets import BUCKET_COUNT, buckets_of_hashes
 from footfall.clock import SiteClock, date_of, microseconds
 from footfall.hashes import Hashes
 from footfall.reading.conform import Rows
+from footfall.reading.ids import with_one_id_each
 from footfall.reading.kinds import Kind
 from footfall.storage import is_s3_fault
 from footfall.tables import POINTS
@@ -102,7 +103,7 @@ def read_buckets(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
 def read_deliveries(
     lake: Lake, table: IngestedTable, deliveries: list[list[Piece]]
 ) -> tuple[pa.Table, int]:
-    """A day's rows, and the number dropped as re-sent.
+    """A day's rows, with each id in one spelling, and the number dropped as re-sent.
 
     Equal rows in one file are all real, such as two coffees in ten minutes. Across files they are
     the same rows sent again, so a row is kept as often as any one file has it.
@@ -112,7 +113,7 @@ def read_deliveries(
         pa.concat_tables(read_piece(lake, table.input, p).select(schema.names) for p in pieces)
         for pieces in deliveries
     ]
-    rows = pa.concat_tables([schema.empty_table(), *files])
+    rows = with_one_id_each(pa.concat_tables([schema.empty_table(), *files]))
     if len(files) < 2:
         return rows, 0
     frame: pd.DataFrame = rows.to_pandas()

@@ -21,6 +21,8 @@ def ledger_fields(catalog: dict[str, Any]) -> dict[str, Any]:
             deliveries[len(deliveries) + 1] = {
                 "names": [name],
                 "pieces": pieces_by_age[age],
+                # A file without rows was a copy, or has expired. To read it anew would revive them.
+                "is_whole": not age and bool(pieces_by_age[age]),
                 "reject_paths": [] if age else source["reject_paths"],
             }
         files[name] = {"stamp": source["stamp"] | {"change": 0}, "delivery": len(deliveries)}

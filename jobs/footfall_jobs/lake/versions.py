@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
-from typing import Literal
 
 from footfall.parallel import MapTasks
+from footfall.reading.settings import Habit
 
 from .catalog import Catalog, Piece, rows_by_day
 from .comparison import MINOR_SHARE, DayToCompare, Division, Earlier, Outcome, Rule, compare_day
@@ -17,7 +17,6 @@ from .restating import DayContext
 from .store import Lake
 from .tasks import map_days
 
-Habit = Literal["auto", "append", "replace", "snapshot"]
 _RULES: dict[Habit, Rule] = {
     "auto": "evidence",
     "append": "nothing",

@@ -82,6 +82,8 @@ def _find_layout(file: InputFile, kind: Kind, settings: ReadingSettings) -> _Lay
         elif widths == {width - 1} and not rows[index][-1]:
             width -= 1
         layouts.append(_Layout(delimiter, first, width, header))
+        if header.is_beyond_doubt:
+            break
     layout = max(layouts, key=lambda layout: fit_of(layout.header))
     layout.header.require_complete(kind)
     return layout if any(lines[layout.lines_above_data :]) else None

@@ -22,8 +22,8 @@ _TABLE_SUFFIXES = {
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".done")
 # Documents, checksums, and the files that go with a Shapefile or a GeoPackage.
 _NOT_DATA = re.compile(
-    r"(readme|license).*|(.*[._-])?(manifest|metadata|schema)\.json|thumbs\.db|desktop\.ini"
-    r"|.*\.(md|pdf|docx?|html?|png|jpe?g|svg|toml|ya?ml|ini|log|lock|py|sh|sql|ipynb"
+    r"readme.*|license(\.txt)?|(.*[._-])?(manifest|metadata|schema)\.json|thumbs\.db|desktop\.ini"
+    r"|.*\.(md|pdf|docx?|html?|png|jpe?g|svg|toml|ya?ml|ini|lock|py|sh|sql|ipynb"
     r"|crc|md5|sha\d*|sig|asc|dbf|shx|prj|cpg|qix|sbn|sbx|qmd|shp\.xml|gpkg-(wal|shm))",
     re.IGNORECASE,
 )
@@ -54,7 +54,7 @@ class InputFile:
         return _suffix(self.name.rpartition(".")[0] if self.compression else self.name)
 
     @property
-    def is_table(self) -> bool:
+    def is_readable(self) -> bool:
         """Whether it has a format that can be read. Compressed text needs no suffix of its own."""
         return self.suffix in _TABLE_SUFFIXES or bool(self.compression and self.suffix != ".tar")
 

@@ -35,6 +35,11 @@ class Header:
     is_data: bool
     """Whether the row may be data and not a header, and so hold a visitor's id."""
 
+    @property
+    def is_beyond_doubt(self) -> bool:
+        """No title has this many of our columns, so the search for a better row can end."""
+        return not (self.missing or self.unfound or self.is_data) and len(self.positions) >= 3
+
     def require_complete(self, kind: Kind) -> None:
         # JSON may have a member for each visitor, named by its id.
         names = [name for name in self.names if not re.search(r"\d.*\d.*\d|:\w\w:|\w@", name)]
@@ -119,18 +124,18 @@ def _with_one_scan_layout(
     names: Sequence[str], positions: dict[str, int], settings: ReadingSettings
 ) -> dict[str, int]:
     others = {column: at for column, at in positions.items() if column not in _OF_ROW_PER_AP}
-    if "wifi_infos" in positions or settings.scans == "wifi_infos":
+    if "wifi_infos" in positions or settings.wifi_layout == "wifi_infos":
         return others
-    if {"bssid", "rssi"} <= positions.keys() and settings.scans != "column_per_ap":
+    if {"bssid", "rssi"} <= positions.keys() and settings.wifi_layout != "column_per_ap":
         return positions
-    if settings.scans == "row_per_ap":
+    if settings.wifi_layout == "row_per_ap":
         return others
     used = set(others.values())
     if is_headerless(PAYMENTS, settings):
         names = [f"column {at + 1}" for at in range(len(names))]
     for at, name in enumerate(names):
         known = _AP_NAME.fullmatch(name.strip())
-        if at not in used and name.strip() and (known or settings.scans == "column_per_ap"):
+        if at not in used and name.strip() and (known or settings.wifi_layout == "column_per_ap"):
             others[AP_PREFIX + ((known and known["address"]) or name.strip())] = at
     return others
 
@@ -139,9 +144,12 @@ def find_header(
     rows: Iterable[Sequence[str]], kind: Kind, settings: ReadingSettings
 ) -> tuple[int, Header]:
     """The first of the rows that fits best, below any title, and its index."""
-    headers = [match_header(row, kind, settings) for row in rows]
-    if not headers:
-        return 0, match_header([], kind, settings)
+    headers = []
+    for row in rows:
+        headers.append(header := match_header(row, kind, settings))
+        if header.is_beyond_doubt:
+            break
+    headers = headers or [match_header([], kind, settings)]
     return max(enumerate(headers), key=lambda found: fit_of(found[1]))
 
 

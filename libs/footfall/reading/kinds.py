@@ -1,6 +1,7 @@
 """The kinds of table that users bring: which columns they need, and the names these go by."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import pyarrow as pa
@@ -37,7 +38,7 @@ class Kind:
     in_path: frozenset[str] = frozenset()
     """The columns that a file needn't have, since its path gives them."""
 
-    @property
+    @cached_property
     def columns(self) -> dict[str, ValueType]:
         """In the order that the reader returns them: the required ones, then the rest."""
         names = (*self.required, *self.schema.names)

@@ -138,7 +138,7 @@ class _Walk:
                 self._take(InputFile(path, entry, partition), folder, output, is_readable=True)
             elif len(self.steps) - 1 in at and may_be_data(entry.name):
                 file = InputFile(path, entry, partition)
-                self._take(file, folder, output, file.is_table)
+                self._take(file, folder, output, file.is_readable)
 
     def sources(self) -> Iterator[Source]:
         yield from self.whole

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from ..clock import SiteClock
 from ..errors import FootfallError, TransientError
-from ..storage import Location
+from ..storage import Location, is_s3_fault
 from .archives import member_names, on_local_disk, unzipped
 from .batches import RawBatch, Slice
 from .conform import Rows, check_reject_share, conform
@@ -44,7 +44,7 @@ def naming(source: Location) -> Iterator[None]:
     except FootfallError as error:
         raise type(error)(f"{source}: {str(error).removesuffix('.')}.") from None
     except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
-        if "AWS Error" in str(error):
+        if is_s3_fault(error):
             raise TransientError(f"{source}: S3 didn't hand it over ({error}).") from None
         is_access = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
         cause = "it can't be opened" if is_access else "it is damaged, or cut short"

@@ -10,6 +10,7 @@ from ..storage import Location, to_location
 from .kinds import KINDS, TableName
 from .transform import Transforms
 
+Habit = Literal["auto", "append", "replace", "snapshot"]
 _Location = Annotated[Location, AfterValidator(to_location)]
 
 
@@ -30,7 +31,7 @@ class ReadingSettings(Section):
     """For points or shops, the number of each floor label that isn't like `1`, `F1` or `B1`."""
     shop_layers: tuple[str, ...] = ()
     """The layers of a GeoPackage that hold the shops. Unset, their names and shapes decide."""
-    scans: Literal["auto", "wifi_infos", "column_per_ap", "row_per_ap"] = "auto"
+    wifi_layout: Literal["auto", "wifi_infos", "column_per_ap", "row_per_ap"] = "auto"
     """How payments hold their Wi-Fi scans. With `"auto"`, the columns' names decide."""
     transform: Transforms = Transforms()
     visitor_per_file: bool = False
@@ -80,7 +81,7 @@ class InputSettings(ReadingSettings):
     """Payments with their Wi-Fi scans and GPS fixes."""
     excluded_users: _Location | None = None
     """A text file with one `user_id` a line, whose points and visits are dropped."""
-    delivery: Literal["auto", "append", "replace", "snapshot"] = "auto"
+    delivery: Habit = "auto"
     """What a new version of a file means. With `"auto"`, its rows decide."""
 
     @model_validator(mode="after")

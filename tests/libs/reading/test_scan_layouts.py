@@ -66,8 +66,8 @@ def test_columns_are_aps_by_their_names_or_by_the_setting(tmp_path):
     frame = PAID.assign(WAP001=[-50, 100, 100], Lobby=[-61, -70, 100], note="x", amount=12.5)
     frame.to_csv(tmp_path / "a.csv", index=False)
     assert scans(read(tmp_path)) == [{"WAP001": -50}, {}, {}]
-    assert scans(read(tmp_path, scans="column_per_ap"))[1] == {"Lobby": -70}
-    assert scans(read(tmp_path, scans="wifi_infos")) == [{}] * 3
+    assert scans(read(tmp_path, wifi_layout="column_per_ap"))[1] == {"Lobby": -70}
+    assert scans(read(tmp_path, wifi_layout="wifi_infos")) == [{}] * 3
 
 
 def test_a_scan_stays_whole_across_batches_and_slices(tmp_path, monkeypatch):

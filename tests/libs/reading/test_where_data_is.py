@@ -118,7 +118,9 @@ def test_nothing_in_an_archive_is_passed_over(tmp_path, members, message):
 
 def test_data_that_cannot_be_read_is_named_and_documents_are_not(tmp_path, caplog):
     others = ["b.orc", "c.avro", "d.tar.gz", "README", "a.csv.md5", "a.manifest.json", "e.csv.part"]
-    assert rows(write(tmp_path, {"a.csv": CSV} | dict.fromkeys(others, "?"))) == EXPECTED
+    assert (
+        rows(write(tmp_path, {"license_plates.csv": CSV} | dict.fromkeys(others, "?"))) == EXPECTED
+    )
     assert [Path(record.args[0]).name for record in caplog.records] == others[:3]
 
 

@@ -4,13 +4,12 @@ import logging
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from footfall import __version__, tables
+from footfall import __version__
 from footfall.errors import FootfallError
 from footfall.storage import read_bytes
 
 from ...engine.stage import Resource
 from ...engine.state import PipelineState
-from ...lake.datasets import Table
 from ...lake.digests import digest_table
 from ...tracking.store import create_store
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-REJECTS = Table("rejects", tables.REJECTS, visitor_columns=("file", "row"))
 CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
 """What decides a row's business day and hour."""
 
@@ -28,7 +26,7 @@ CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
 def reading_settings(table: str) -> tuple[str, ...]:
     """What decides how one kind of input is read."""
     names = ["encoding", "day_first", "year_first", "decimal_comma", "visitor_per_file"]
-    names += ["scans"] * (table == "payments")
+    names += ["wifi_layout"] * (table == "payments")
     return (
         *(f"input.{name}" for name in (*names, f"columns.{table}", f"floors.{table}")),
         *CLOCK_SETTINGS,

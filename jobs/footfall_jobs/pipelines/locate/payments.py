@@ -6,7 +6,6 @@ from datetime import date
 import pyarrow as pa
 
 from footfall.errors import FootfallError
-from footfall.reading.ids import with_one_id_each
 from footfall.reading.wifi import tidy_scans
 
 from ...engine.job import Job
@@ -29,7 +28,7 @@ def publish_payments(job: Job) -> None:
     def build(day: date) -> Partition:
         given, resent = read(day)
         at = given.column_names.index("wifi_infos")
-        payments = with_one_id_each(given).set_column(at, "wifi_infos", tidy_scans(given[at]))
+        payments = given.set_column(at, "wifi_infos", tidy_scans(given[at]))
         return Partition(
             in_stated_order(payments, ["time_stamp"]),
             {"kept": payments.num_rows, "dropped_resent": resent},

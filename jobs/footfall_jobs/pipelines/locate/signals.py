@@ -21,5 +21,5 @@ def lacks_signal(where: str) -> str:
         f"No payment {where} has a Wi-Fi reading or a GPS fix, so locate has nothing to go by. "
         "Under [input.columns.payments], name the column for wifi_infos, those for bssid and rssi, "
         "or those for longitude and latitude. For a column per AP, set "
-        'input.scans = "column_per_ap". Strengths must be in dBm, below 0.'
+        'input.wifi_layout = "column_per_ap". Strengths must be in dBm, below 0.'
     )

@@ -4,8 +4,6 @@ from datetime import date
 
 import pyarrow.compute as pc
 
-from footfall.reading.ids import with_one_id_each
-
 from ...engine.job import Job
 from ...lake.pieces import read_deliveries
 from ...lake.store import Partition
@@ -34,7 +32,6 @@ def take_visits(job: Job) -> None:
 
     def take(day: date) -> Partition:
         given, resent = read_deliveries(lake, INGESTED_VISITS, deliveries[day])
-        given = with_one_id_each(given)
         known = given.filter(given["user_id"].is_valid())
         visits = clock.with_trip_ids(without_visitors(known, excluded_user_ids), "arrived_at")
         floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
