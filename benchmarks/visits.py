@@ -133,7 +133,7 @@ def mobilitynet_scores(data: Path) -> dict[str, float]:
         run_target([pipeline], settings, "visits", without_spark)
         state = PipelineState(settings, pipeline)
         visits = pa.concat_tables(
-            state.lake.read(datasets.VISITS, day) for day in state.catalog.days
+            state.lake.read(datasets.VISITS, day) for day in state.ledger.days
         )
     finder = state.load(datasets.FINDER)
     points, truth = (

@@ -77,7 +77,7 @@ def test_a_broken_day_stays_out_when_the_days_before_it_expire(tmp_path):
         site.deliver(payments_of(number), f"payments/{number}.csv")
         site.run("locate", pipelines=untrained)
     assert list(tmp_path.glob("var/mall/_work/locate/expired_profiles/*")) == []
-    assert [name[-6:] for name in site.state.catalog.files] == ["40.csv", "41.csv"]
+    assert [name[-6:] for name in site.state.ledger.files] == ["40.csv", "41.csv"]
 
 
 def test_a_stages_version_redoes_it_and_no_stage_whose_input_is_unchanged(site):

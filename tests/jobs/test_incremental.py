@@ -134,7 +134,7 @@ def test_a_mended_reading_setting_moves_the_rows(tmp_path):
         assert set(site.table()["date"]) == set(site.table("shop_traffic")["date"]) == {expected}
 
 
-def test_a_lost_catalog_never_costs_the_pieces(site):
+def test_a_lost_ledger_never_costs_the_pieces(site):
     ingested = site.settings.home / "mall/_ingest/visits"
     (ingested / "_catalog.json").unlink()
     with pytest.raises(FootfallError, match="missing or damaged"):
@@ -179,7 +179,7 @@ def test_a_bad_file_stops_its_own_night_only(site):
     site.deliver_days([5])
     site.run("window")
     assert window(site) == [0, 1, 2, 3, 5]
-    assert list(site.state.catalog.refusals) == ["../visits/empty.csv"]
+    assert list(site.state.ledger.refusals) == ["../visits/empty.csv"]
 
 
 def test_listed_users_are_dropped_and_counted(site):
@@ -251,8 +251,8 @@ def test_a_newer_format_is_refused(site):
     )
     with pytest.raises(FootfallError, match=r"part-0\.parquet has format version 3.*Upgrade"):
         site.run("visits")
-    catalog = site.settings.home / "mall/_ingest/visits/_catalog.json"
-    catalog.write_text(json.dumps({"format_version": 3, "sources": "another shape"}))
+    ledger = site.settings.home / "mall/_ingest/visits/_catalog.json"
+    ledger.write_text(json.dumps({"format_version": 3, "sources": "another shape"}))
     with pytest.raises(FootfallError, match=r"catalog\.json has format version 3"):
         site.run("visits")
 

@@ -65,7 +65,7 @@ predict_file(settings, "locate", Path("later/2018-01-06.csv.gz"), Path("locate.p
     tables = ("stays", "visits", "shop_traffic", "shop_flows", "payments")
     before = {name: read_lake_table(lake / name) for name in tables}
     point_count = len(pd.read_parquet(tmp_path / "raw/points"))
-    assert site.state.catalog.format_version == 1
+    assert site.state.ledger.format_version == 1
 
     for model, suffix in queries.items():
         source = tmp_path / f"later/2018-01-06.{suffix}"
@@ -82,12 +82,12 @@ predict_file(settings, "locate", Path("later/2018-01-06.csv.gz"), Path("locate.p
     site.path.write_text(site.path.read_text() + '\n[visits]\nmethod = "stays"\n')
     site.run("all")
 
-    assert site.state.catalog.format_version == 2
+    assert site.state.ledger.format_version == 2
     for name, rows in before.items():
         now = read_lake_table(lake / name)
         assert now["date"].max() == "2018-01-06"
         pd.testing.assert_frame_equal(now.query("date < '2018-01-06'"), rows)
-    assert sum(map(site.state.catalog.rows, list(site.state.catalog.days)[:-1])) == point_count
+    assert sum(map(site.state.ledger.rows, list(site.state.ledger.days)[:-1])) == point_count
     for model in queries:
         assert site.aliases(model) == {"champion": 2, "previous": 1}
         site.command("rollback", model)

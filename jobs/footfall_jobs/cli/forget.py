@@ -11,8 +11,8 @@ from footfall.storage import Location
 from ..engine.console import counted
 from ..engine.locks import locked_state
 from ..engine.scopes import LISTED_SOURCES
-from ..lake.sources import namer
-from ..lake.withdrawal import forget_earlier_versions, forget_piece, forget_source
+from ..lake.deliveries.sources import namer
+from ..lake.deliveries.withdrawal import forget_earlier_versions, forget_piece, forget_source
 from ..pipelines.models import models_of
 from .options import DAY, LOCATION, config_option, to_date
 
@@ -29,7 +29,7 @@ def forget(file: Location, settings: Settings, day: date | None) -> None:
     name, lines = namer(settings)(file), []
     for _, pipeline in models_of(settings):
         with locked_state(settings, pipeline) as state:
-            draft, sources = state.catalog.draft(), state.load(LISTED_SOURCES)
+            draft, sources = state.ledger.draft(), state.load(LISTED_SOURCES)
             if day:
                 rows, holders = forget_earlier_versions(draft, name, day), set[str]()
             else:

@@ -9,8 +9,8 @@ from footfall.settings import Settings
 from footfall.storage import Location
 
 from ..engine.locks import locked_state
-from ..lake.sources import namer
-from ..lake.withdrawal import restore_source
+from ..lake.deliveries.sources import namer
+from ..lake.deliveries.withdrawal import restore_source
 from ..pipelines.models import models_of
 from .options import DAY, LOCATION, config_option, to_date
 
@@ -27,7 +27,7 @@ def restore(file: Location, settings: Settings, day: date | None) -> None:
     name, lines = namer(settings)(file), []
     for _, pipeline in models_of(settings):
         with locked_state(settings, pipeline) as state:
-            before, draft = state.catalog, state.catalog.draft()
+            before, draft = state.ledger, state.ledger.draft()
             if days := restore_source(state.lake, draft, name, day):
                 state.commit(draft)
                 lines += [

@@ -32,23 +32,23 @@ def status(settings: Settings, day_count: int) -> None:
     for model, pipeline in models_of(settings):
         console.print(f"\n{settings.registered_name(model.name)}", style="bold")
         state = PipelineState(settings, pipeline, date.max)
-        catalog = state.catalog
-        if catalog.days:
+        ledger = state.ledger
+        if ledger.days:
             console.print(_days_table(model, state, day_count))
         else:
             console.print("Nothing is ingested yet.")
-        if future := [day for day in catalog.days if day > (catalog.newest_day or day)]:
+        if future := [day for day in ledger.days if day > (ledger.newest_day or day)]:
             console.print(f"Not used: rows dated in the future, from {future[0]} on.")
-        for refusal in catalog.refusals.values():
+        for refusal in ledger.refusals.values():
             console.print(f"Refused: {refusal.message}", style="yellow")
         _show_versions(settings, model.name)
 
 
 def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table:
-    window, catalog = state.load(model.training.window), state.catalog
+    window, ledger = state.load(model.training.window), state.ledger
     published, left_out = window.published, window.left_out
     accepted = state.lake.days(model.training.accepted)
-    first, last = min(catalog.days), catalog.newest_day or date.min
+    first, last = min(ledger.days), ledger.newest_day or date.min
     headings = f"{model.source.input} read", "rejected", model.training.table.name, "state"
     table = plain_table("day", *headings)
     table.columns[-1].justify = "left"
@@ -60,14 +60,14 @@ def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table
             label = f"left out: {left_out[day]}"
         elif day in published:
             label = "accepted" if day in accepted else "ready"
-        elif day in catalog.days:
+        elif day in ledger.days:
             label = "ingested"
         else:
             label = "closed" if state.settings.hours.is_closed_on(day) else "no data"
         table.add_row(
             str(day),
-            f"{catalog.rows(day):,}",
-            f"{catalog.rejected_rows(day):,.0f}",
+            f"{ledger.rows(day):,}",
+            f"{ledger.rejected_rows(day):,.0f}",
             f"{published[day].rows:,}" if day in published else "",
             label,
         )

@@ -12,8 +12,8 @@ from footfall.parallel import MapTasks
 from footfall.section import Section
 
 from ..lake.blobs import BlobFiles
-from ..lake.catalog import Catalog
 from ..lake.datasets import Blob, Dataset, Table
+from ..lake.deliveries.ledger import Ledger
 from ..lake.store import Lake, Manifest, Partition
 from .console import counted
 from .events import notify
@@ -51,13 +51,13 @@ class Job:
         return self._state.as_of
 
     @property
-    def catalog(self) -> Catalog:
+    def ledger(self) -> Ledger:
         self._require(self._state.pipeline.source)
-        return self._state.catalog
+        return self._state.ledger
 
-    def commit(self, catalog: Catalog) -> None:
+    def commit(self, ledger: Ledger) -> None:
         self._require(self._state.pipeline.source)
-        self._state.commit(catalog)
+        self._state.commit(ledger)
 
     def load(self, resource: Resource[Value]) -> Value:
         self._require(resource)

@@ -32,7 +32,7 @@ def locked_state(
     try:
         state = PipelineState(settings, pipeline, day)
         reading = recipe(pipeline.ingest, settings)
-        state.catalog = migrate(state.lake, state.catalog, pipeline.name, settings, reading)
+        state.ledger = migrate(state.lake, state.ledger, pipeline.name, settings, reading)
         yield state
     finally:
         lock.release()

@@ -10,8 +10,8 @@ from typing import Any
 from footfall.parallel import MapTasks, map_serially
 from footfall.settings import Settings
 
-from ..lake.damage import DamagedPieceError, with_damaged_files_unread
 from ..lake.datasets import Blob
+from ..lake.deliveries.damage import DamagedPieceError, with_damaged_files_unread
 from .job import Job
 from .locks import locked_state
 from .planner import plan
@@ -63,7 +63,7 @@ def _run_mending_pieces(stage: Stage, state: PipelineState, tasks_for: TasksFor)
             raise
     log.warning("Ingested rows are damaged, so the files that they came from are read again.")
     work = stale_work(stage, state)
-    state.catalog = with_damaged_files_unread(state.lake, state.catalog, work.fingerprints)
+    state.ledger = with_damaged_files_unread(state.lake, state.ledger, work.fingerprints)
     run_stage(state.pipeline.ingest, state, lambda _: tasks_for(work))
     return run_stage(stage, state, tasks_for)
 

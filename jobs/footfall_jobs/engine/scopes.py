@@ -7,8 +7,8 @@ from datetime import date
 from footfall.reading.listing import no_files_error
 
 from ..lake.datasets import Dataset
+from ..lake.deliveries.sources import file_stamp, find_sources
 from ..lake.digests import fingerprint
-from ..lake.sources import file_stamp, find_sources
 from .stage import Resource, Stage
 from .staleness import Work, recipe
 from .state import PipelineState
@@ -52,7 +52,7 @@ def _relevant_part(read: Dataset | Resource, state: PipelineState, day: date) ->
 
 
 LISTED_SOURCES = Resource(
-    "listed sources", lambda state: find_sources(state.settings, state.catalog)
+    "listed sources", lambda state: find_sources(state.settings, state.ledger)
 )
 
 
@@ -60,41 +60,41 @@ class Sources:
     """A unit for each input file, or Spark or Delta folder, by its name in the ledger."""
 
     def inputs(self, stage: Stage, state: PipelineState) -> dict[str, object]:
-        catalog, sources = state.catalog, state.load(LISTED_SOURCES)
+        ledger, sources = state.ledger, state.load(LISTED_SOURCES)
         # Once something is ingested, the files may be archived.
-        if not (sources or catalog.deliveries):
-            raise no_files_error(getattr(state.settings.input, catalog.table))
+        if not (sources or ledger.deliveries):
+            raise no_files_error(getattr(state.settings.input, ledger.table))
         # A refusal is lifted when its file has gone.
-        inputs: dict[str, object] = dict.fromkeys(catalog.refusals)
+        inputs: dict[str, object] = dict.fromkeys(ledger.refusals)
         for name, source in sources.items():
             stamp = source.stamp("")
             inputs[name] = stamp.file, stamp.change, source.listed.why_unread
         return inputs
 
     def recorded(self, stage: Stage, state: PipelineState, key: str) -> str | None:
-        stamp = state.catalog.stamp_of(key)
-        if stamp is None or key in state.catalog.refusals:
+        stamp = state.ledger.stamp_of(key)
+        if stamp is None or key in state.ledger.refusals:
             return None
         return fingerprint(stamp.reading, (stamp.file, stamp.change, ""))
 
     def rows(self, state: PipelineState, keys: list[str]) -> int:
         """Files that runs go on without don't count, or no night would be idle."""
-        catalog, listed = state.catalog, state.load(LISTED_SOURCES)
+        ledger, listed = state.ledger, state.load(LISTED_SOURCES)
         reading, rows = recipe(state.pipeline.ingest, state.settings), 0
         for source in (listed[name] for name in keys if name in listed):
-            unread = source.unread_files(catalog, reading)
+            unread = source.unread_files(ledger, reading)
             for name, file in unread.items():
-                if not catalog.goes_on_without(name, file_stamp(file, reading).file):
+                if not ledger.goes_on_without(name, file_stamp(file, reading).file):
                     rows += 1 + file.entry.size // _BYTES_PER_ROW
             # A commit that only deletes is work too.
             rows += not (unread or source.listed.why_unread)
         return rows
 
     def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
-        catalog = state.catalog
-        if not (state.requested_day and catalog.deliveries):
+        ledger = state.ledger
+        if not (state.requested_day and ledger.deliveries):
             return work.rows > 0
         # Files keep coming while a night runs, and are the next night's. Changed settings aren't.
         reading = recipe(work.stage, state.settings)
-        stamps = map(catalog.stamp_of, work.fingerprints.keys() - catalog.refusals.keys())
+        stamps = map(ledger.stamp_of, work.fingerprints.keys() - ledger.refusals.keys())
         return any(stamp and stamp.reading != reading for stamp in stamps)

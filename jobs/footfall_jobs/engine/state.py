@@ -8,8 +8,8 @@ from typing import Any
 from footfall.errors import FootfallError
 from footfall.settings import Settings
 
-from ..lake.catalog import Catalog
 from ..lake.datasets import Dataset, Retention, Table
+from ..lake.deliveries.ledger import Ledger
 from ..lake.store import Lake, Manifest
 from .stage import Pipeline, Resource, Value
 
@@ -29,13 +29,13 @@ class PipelineState:
         return Lake.of(self.settings)
 
     @cached_property
-    def catalog(self) -> Catalog:
-        return Catalog.load(self.lake, self.pipeline.source.input)
+    def ledger(self) -> Ledger:
+        return Ledger.load(self.lake, self.pipeline.source.input)
 
     @cached_property
     def as_of(self) -> date:
         """The newest day that may be looked at."""
-        if day := self.requested_day or self.catalog.newest_day:
+        if day := self.requested_day or self.ledger.newest_day:
             return day
         raise FootfallError(f"input.{self.pipeline.source.input} holds no rows.")
 
@@ -46,7 +46,7 @@ class PipelineState:
 
     def manifest(self, dataset: Dataset, day: date) -> Manifest | None:
         if dataset == self.pipeline.source:
-            return self.catalog.manifest(day)
+            return self.ledger.manifest(day)
         known = self._manifests.setdefault(dataset, {})
         if day not in known:
             known[day] = self.lake.manifest(dataset, day)
@@ -54,7 +54,7 @@ class PipelineState:
 
     def manifests(self, dataset: Dataset) -> dict[date, Manifest]:
         """Of every day up to `as_of`, oldest first."""
-        days = self.catalog.days if dataset == self.pipeline.source else self.lake.days(dataset)
+        days = self.ledger.days if dataset == self.pipeline.source else self.lake.days(dataset)
         found = {day: self.manifest(dataset, day) for day in days if day <= self.as_of}
         return {day: manifest for day, manifest in found.items() if manifest}
 
@@ -62,14 +62,14 @@ class PipelineState:
         for day in days:
             self._manifests.get(dataset, {}).pop(day, None)
 
-    def commit(self, catalog: Catalog) -> None:
+    def commit(self, ledger: Ledger) -> None:
         """A day that has lost all its rows leaves the tables first, as nothing would redo it."""
-        emptied = self.catalog.days.keys() - catalog.days.keys()
+        emptied = self.ledger.days.keys() - ledger.days.keys()
         written = [table for stage in self.pipeline.stages for table in stage.writes]
         # The ledger itself accounts for what ingest writes.
         for table in (each for each in written if each not in self.pipeline.ingest.writes):
             if isinstance(table, Table) and table.retention is Retention.DATA:
                 for day in emptied:
                     self.lake.drop(table, day)
-        catalog.commit(self.lake)
-        self.catalog = catalog
+        ledger.commit(self.lake)
+        self.ledger = ledger

@@ -1,1 +1,1 @@
-"""What a site stores: declared tables and blobs, the catalog of deliveries, and migrations."""
+"""What a site stores: declared tables and blobs, the ledger of deliveries, and migrations."""

@@ -42,7 +42,7 @@ class Table(Dataset):
 
 @dataclass(frozen=True)
 class IngestedTable(Table):
-    """The rows of a site's own files, as the pieces that a catalog lists."""
+    """The rows of a site's own files, as the pieces that a ledger lists."""
 
     @property
     def input(self) -> str:

@@ -12,21 +12,19 @@ from footfall.formats import FORMAT_VERSION
 from footfall.settings import Settings
 
 from . import version_1
-from .catalog import Catalog
-from .damage import DamagedPieceError
 from .datasets import Blob, Table, work_name
-from .sources import file_stamp, find_sources
+from .deliveries.damage import DamagedPieceError
+from .deliveries.ledger import Ledger
+from .deliveries.sources import file_stamp, find_sources
 from .store import Lake, partition_path
 
 _RECORDS = ("accepted", "notified")
 
 
-def migrate(
-    lake: Lake, catalog: Catalog, pipeline: str, settings: Settings, reading: str
-) -> Catalog:
+def migrate(lake: Lake, ledger: Ledger, pipeline: str, settings: Settings, reading: str) -> Ledger:
     """`reading` is the present digest of the settings that files are read with."""
-    if catalog.format_version == FORMAT_VERSION:
-        return catalog
+    if ledger.format_version == FORMAT_VERSION:
+        return ledger
     for name in lake.files.names(work_name(pipeline, "").rstrip("/")):
         if name in _RECORDS:
             _convert_records(lake, work_name(pipeline, name))
@@ -34,7 +32,7 @@ def migrate(
             # Intermediate results, which the next training makes again.
             lake.files.delete_folder(work_name(pipeline, name))
 
-    draft = catalog.draft()
+    draft = ledger.draft()
     draft.format_version = FORMAT_VERSION
     _convert_stamps(draft, settings, reading)
     _add_contents(lake, draft)
@@ -51,7 +49,7 @@ def _convert_records(lake: Lake, name: str) -> None:
             lake.files.delete([partition_path(table, day)])
 
 
-def _convert_stamps(draft: Catalog, settings: Settings, reading: str) -> None:
+def _convert_stamps(draft: Ledger, settings: Settings, reading: str) -> None:
     """Reading an unchanged file again would bring back rows that expired or were corrected."""
     same_reading = version_1.reading_stamp(settings, draft.table)
     for source in find_sources(settings, draft).values():
@@ -65,11 +63,11 @@ def _convert_stamps(draft: Catalog, settings: Settings, reading: str) -> None:
                 refusal.file_stamp = stamp.file
 
 
-def _add_contents(lake: Lake, draft: Catalog) -> None:
+def _add_contents(lake: Lake, draft: Ledger) -> None:
     # Numba takes a while to load, and a lake that is up to date does without it.
     from footfall.hashes import sum_of_hashes
 
-    from .pairing import HashedRows
+    from .deliveries.pairing import HashedRows
 
     for delivery in draft.deliveries.values():
         rows = (HashedRows.load(lake, draft.table, [piece]).row for piece in delivery.pieces)

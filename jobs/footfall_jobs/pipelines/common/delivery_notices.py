@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from datetime import date
 
 from ...engine.console import counted
-from ...lake.catalog import Event
-from ...lake.versions import Replacement
+from ...lake.deliveries.ledger import Event
+from ...lake.deliveries.versions import Replacement
 
 log = logging.getLogger(__name__)
 _MOST_LINES = 5

@@ -39,8 +39,8 @@ def _expire_days(model: ModelSpec, job: Job, keep_days: int) -> None:
     for day, profile in window.profiles.items():
         if limits[Retention.PROFILE] <= day < limits[Retention.DATA] and day not in profiled:
             job.lake.seal(model.training.expired_profiles, day, details=asdict(profile))
-    if expired := {p.day for p in job.catalog.stored_pieces if p.day < limits[Retention.DATA]}:
-        job.commit(job.catalog.without_days(expired))
+    if expired := {p.day for p in job.ledger.stored_pieces if p.day < limits[Retention.DATA]}:
+        job.commit(job.ledger.without_days(expired))
         job.notes.append(f"deleted {len(expired):,} days before {limits[Retention.DATA]}")
     # A backfill's training may still be under way, so it stays as long as its data does.
     registered = set(job.lake.days(model.training.registered))

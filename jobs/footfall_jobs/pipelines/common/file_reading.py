@@ -20,9 +20,9 @@ from footfall.reading.reader import naming, read_slice, slice_file
 from footfall.reading.settings import ReadingSettings
 from footfall.storage import entry_at, wait_until_changes_show
 
-from ...lake.catalog import REJECTS, Piece
+from ...lake.deliveries.ledger import REJECTS, Piece
+from ...lake.deliveries.pieces import write_pieces
 from ...lake.digests import fingerprint
-from ...lake.pieces import write_pieces
 from ...lake.store import Lake, Partition, partition_path
 
 log = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ from footfall.reading.listing import require_files
 from ...engine.console import counted
 from ...engine.job import Job
 from ...engine.scopes import LISTED_SOURCES
-from ...lake.catalog import REJECTS, Catalog, Event, Refusal
-from ...lake.intake import Intake, ReadFile
-from ...lake.sources import NamedSource, file_stamp
+from ...lake.deliveries.intake import Intake, ReadFile
+from ...lake.deliveries.ledger import REJECTS, Event, Ledger, Refusal
+from ...lake.deliveries.sources import NamedSource, file_stamp
+from ...lake.deliveries.versions import apply_versions
 from ...lake.store import Partition
-from ...lake.versions import apply_versions
 from .delivery_notices import first_few, report_replacements
 from .file_reading import FileReader, arrival_day
 from .inputs import CLOCK, PLAN
@@ -38,12 +38,12 @@ def ingest(model: ModelSpec, job: Job) -> None:
     _publish_rejected_shops(job)
     listed = job.load(LISTED_SOURCES)
     sources = sorted((listed[name] for name in job.units if name in listed), key=_originals_first)
-    if not job.catalog.deliveries:
+    if not job.ledger.deliveries:
         # From here on, pieces without a ledger mean that it was lost.
-        job.commit(job.catalog)
+        job.commit(job.ledger)
     read, refused = _read(model, job, sources)
 
-    draft = job.catalog.draft()
+    draft = job.ledger.draft()
     intake = Intake(draft, listed, read, job.recipe)
     versions = [intake.enter(source) for source in sources if not source.listed.why_unread]
     habit = job.settings.input.delivery
@@ -59,7 +59,7 @@ def ingest(model: ModelSpec, job: Job) -> None:
         job.notes.append(f"read {rows:,} {model.source.input} from {counted(len(read), 'file')}")
     job.notes += notes
     _send_events(job)
-    _stop_for_new_refusals(job.catalog, refused)
+    _stop_for_new_refusals(job.ledger, refused)
 
 
 def _originals_first(source: NamedSource) -> tuple[int, int]:
@@ -82,7 +82,7 @@ def _read(
     files: dict[str, InputFile] = {}
     read, refused = {}, {}
     for source in sources:
-        files |= source.unread_files(job.catalog, job.recipe)
+        files |= source.unread_files(job.ledger, job.recipe)
         if why := source.listed.why_unread:
             path, stamp = source.listed.path, source.stamp(job.recipe).file
             error = FootfallError(f"{path} isn't read: {why}.")
@@ -97,7 +97,7 @@ def _read(
     return read, refused
 
 
-def _record_refusals(draft: Catalog, refused: Mapping[str, _Refused]) -> list[Event]:
+def _record_refusals(draft: Ledger, refused: Mapping[str, _Refused]) -> list[Event]:
     """In place of the last run's. Returns one event for those that are news."""
     before, newest_day = draft.refusals, draft.newest_day
     draft.refusals, untold = {}, []
@@ -118,18 +118,18 @@ def _record_refusals(draft: Catalog, refused: Mapping[str, _Refused]) -> list[Ev
 
 def _send_events(job: Job) -> None:
     """Those that a hook didn't take are tried again by the next ingest."""
-    if not (events := job.catalog.unsent_events[-_MOST_UNSENT_EVENTS:]):
+    if not (events := job.ledger.unsent_events[-_MOST_UNSENT_EVENTS:]):
         return
     while events and job.notify(events[0].name, events[0].message, events[0].day, events[0].file):
         del events[0]
-    job.commit(job.catalog.model_copy(update={"unsent_events": events}))
+    job.commit(job.ledger.model_copy(update={"unsent_events": events}))
 
 
-def _stop_for_new_refusals(catalog: Catalog, refused: Mapping[str, _Refused]) -> None:
+def _stop_for_new_refusals(ledger: Ledger, refused: Mapping[str, _Refused]) -> None:
     new: list[FootfallError] = []
     old: list[FootfallError] = []
     for name, each in refused.items():
-        stops = each.may_stop_the_run and not catalog.goes_on_without(name, each.file_stamp)
+        stops = each.may_stop_the_run and not ledger.goes_on_without(name, each.file_stamp)
         (new if stops else old).append(each.error)
     if old:
         log.warning("The run goes on without these:\n%s", first_few(list(map(str, old))))

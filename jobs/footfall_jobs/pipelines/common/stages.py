@@ -7,7 +7,7 @@ from functools import partial
 from ...engine.scopes import LISTED_SOURCES, Days, Sources
 from ...engine.stage import Pipeline, Resource, Stage, lazy
 from ...engine.state import PipelineState
-from ...lake.catalog import REJECTS
+from ...lake.deliveries.ledger import REJECTS
 from .expire import DATASETS, expire
 from .inputs import CLOCK, MLFLOW_STORE, PLAN, reading_settings
 from .model import ModelSpec
@@ -89,7 +89,7 @@ def _expire(model: ModelSpec) -> Stage:
     # A late file may hold old days, which leave the window as it was.
     deliveries = Resource(
         "deliveries",
-        lambda state: state.catalog.last_number,
+        lambda state: state.ledger.last_number,
         reads=(model.source,),
     )
     return Stage(

@@ -85,9 +85,9 @@ def _details_by_day(model: ModelSpec, job: Job, key: str) -> dict[date, Any]:
 
 def _row_counts(model: ModelSpec, job: Job) -> dict[str, dict[str, int]]:
     """What became of the window's rows, by stage and rule."""
-    days, catalog = job.load(model.training.window).days, job.catalog
-    rejected = round(sum(map(catalog.rejected_rows, days)))
-    counts = {"ingest": {"kept": sum(map(catalog.rows, days)), "dropped_unreadable": rejected}}
+    days, ledger = job.load(model.training.window).days, job.ledger
+    rejected = round(sum(map(ledger.rejected_rows, days)))
+    counts = {"ingest": {"kept": sum(map(ledger.rows, days)), "dropped_unreadable": rejected}}
     for table in model.daily_tables:
         manifests = job.manifests(table)
         counts[table.name] = add_up([manifests[day].counts for day in days if day in manifests])

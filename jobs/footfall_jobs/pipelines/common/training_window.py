@@ -165,7 +165,7 @@ def _profile(state: PipelineState, day: date, manifest: Manifest) -> "DayProfile
 
     return DayProfile(
         **manifest.details,
-        rejected_rows=state.catalog.rejected_rows(day),
+        rejected_rows=state.ledger.rejected_rows(day),
         stays=manifest.rows + manifest.counts.get("unmatched", 0),
         unmatched_stays=manifest.counts.get("unmatched", 0),
     )

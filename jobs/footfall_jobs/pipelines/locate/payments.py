@@ -9,7 +9,7 @@ from footfall.errors import FootfallError
 from footfall.reading.wifi import tidy_scans
 
 from ...engine.job import Job
-from ...lake.pieces import read_deliveries
+from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
 from ..common.daily import in_stated_order, profile_rows
 from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def publish_payments(job: Job) -> None:
-    lake, deliveries, clock = job.lake, job.catalog.days, job.load(CLOCK)
+    lake, deliveries, clock = job.lake, job.ledger.days, job.load(CLOCK)
 
     def read(day: date) -> tuple[pa.Table, int]:
         return read_deliveries(lake, INGESTED_PAYMENTS, deliveries[day])

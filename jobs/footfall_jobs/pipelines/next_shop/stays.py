@@ -24,8 +24,8 @@ from footfall.trajectories.settings import StaySettings
 from footfall.trajectories.units import describe_public_units
 
 from ...engine.job import Job
-from ...lake.catalog import Catalog, Piece
-from ...lake.pieces import read_buckets
+from ...lake.deliveries.ledger import Ledger, Piece
+from ...lake.deliveries.pieces import read_buckets
 from ...lake.store import Lake, Partition
 from ..common.daily import add_up, in_stated_order, profile_rows, warn_of_idle_exclusion
 from .datasets import STAYS, SURVEYOR
@@ -44,7 +44,7 @@ def find_stays(job: Job) -> None:
     detectors = {day: surveyor.finder.detector(day, surveys[day].calibration) for day in job.units}
     counts: Counter[str] = Counter()
     mixed = {day for day, survey in surveys.items() if survey.mixes_spellings}
-    for day, stays in detect_days(job.lake, job.catalog, surveyor, detectors, job.map_tasks, mixed):
+    for day, stays in detect_days(job.lake, job.ledger, surveyor, detectors, job.map_tasks, mixed):
         calibration, misfit, _ = surveys[day]
         details = {**(stays.details or {}), "calibration": calibration.model_dump()}
         details["profile"] |= {"misfit": misfit}
@@ -84,7 +84,7 @@ def describe_cleaning(counts: Mapping[str, int]) -> str:
 
 def detect_days(
     lake: Lake,
-    catalog: Catalog,
+    ledger: Ledger,
     surveyor: Surveyor,
     detectors: Mapping[date, Decoder | StaySettings],
     map_tasks: MapTasks,
@@ -95,9 +95,9 @@ def detect_days(
     for start in range(0, len(days), _DAYS_PER_JOB):
         of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
         work = [
-            (day, catalog.pieces(day), buckets, day in mixed_days)
+            (day, ledger.pieces(day), buckets, day in mixed_days)
             for day in of_job
-            for buckets in _bucket_ranges(catalog.rows(day))
+            for buckets in _bucket_ranges(ledger.rows(day))
         ]
         found = map_tasks(partial(_detect, lake, surveyor, of_job), work, "Detecting stays")
         for day, parts in itertools.groupby(zip(work, found, strict=True), lambda done: done[0][0]):

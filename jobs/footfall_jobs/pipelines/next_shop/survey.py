@@ -25,8 +25,8 @@ from footfall.trajectories.units import public_reasons
 
 from ...engine.job import Job
 from ...engine.state import PipelineState
-from ...lake.catalog import Piece
-from ...lake.pieces import read_buckets
+from ...lake.deliveries.ledger import Piece
+from ...lake.deliveries.pieces import read_buckets
 from ...lake.store import Lake
 from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
 from .datasets import FINDER, INGESTED_POINTS, STAYS, SURVEYOR
@@ -112,7 +112,7 @@ def load_surveyor(state: PipelineState) -> Surveyor:
 
 def survey_days(job: Job) -> dict[date, Survey]:
     """A day that doesn't fit is left out of training later. If most don't, the set-up is wrong."""
-    work = [(day, job.catalog.pieces(day)) for day in job.units]
+    work = [(day, job.ledger.pieces(day)) for day in job.units]
     task = partial(_survey_day, job.lake, job.load(SURVEYOR))
     surveys = dict(zip(job.units, job.map_tasks(task, work, "Measuring the points"), strict=True))
 
@@ -121,7 +121,7 @@ def survey_days(job: Job) -> dict[date, Survey]:
         day: surveys[day].misfit if day in surveys else published[day].details["profile"]["misfit"]
         for day in recent
     }
-    rows = {day: job.catalog.rows(day) for day in recent}
+    rows = {day: job.ledger.rows(day) for day in recent}
     if misfit := prevailing_misfit(misfits, rows):
         raise FootfallError(misfit)
     return surveys

@@ -5,7 +5,7 @@ from datetime import date
 import pyarrow.compute as pc
 
 from ...engine.job import Job
-from ...lake.pieces import read_deliveries
+from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
 from ..common.daily import in_stated_order, profile_rows, warn_of_idle_exclusion, without_visitors
 from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
@@ -26,7 +26,7 @@ def match_stays(job: Job) -> None:
 
 
 def take_visits(job: Job) -> None:
-    lake, deliveries, clock = job.lake, job.catalog.days, job.load(CLOCK)
+    lake, deliveries, clock = job.lake, job.ledger.days, job.load(CLOCK)
     shops = job.load(PLAN).shops.select(["shop_id", "floor"]).drop_null()
     excluded_user_ids = job.load(EXCLUDED_USER_IDS)
 

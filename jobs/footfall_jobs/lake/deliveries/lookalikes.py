@@ -11,12 +11,12 @@ import numpy as np
 
 from footfall.parallel import MapTasks
 
-from .catalog import Catalog, Piece, rows_by_day
+from ..store import Lake
 from .comparison import MINOR_SHARE
 from .damage import DamagedPieceError
 from .intake import Version
+from .ledger import Ledger, Piece, rows_by_day
 from .pairing import HashedRows, is_among
-from .store import Lake
 from .tasks import map_days
 
 _MIN_SHARED_ROWS = 5
@@ -37,7 +37,7 @@ class _Day(NamedTuple):
 
 
 def find_lookalikes(
-    lake: Lake, draft: Catalog, versions: Sequence[Version], map_tasks: MapTasks
+    lake: Lake, draft: Ledger, versions: Sequence[Version], map_tasks: MapTasks
 ) -> list[Lookalike]:
     """One for each day on which half the rows of either side are shared."""
     own = {each.number: each.held_now | each.earlier for each in versions}

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .catalog import Piece
+from ..store import Lake
 from .damage import DamagedPieceError
+from .ledger import Piece
 from .pairing import HashedRows, Pairing, is_among
 from .pieces import read_piece, write_piece
 from .restating import (
@@ -19,7 +20,6 @@ from .restating import (
     count_between,
     restated_rows,
 )
-from .store import Lake
 
 Rule = Literal["evidence", "lookalike", "nothing", "everything", "commit", "rewrite"]
 """What a new version replaces on a day:

@@ -9,12 +9,12 @@ from functools import partial
 from footfall.parallel import MapTasks
 from footfall.reading.settings import Habit
 
-from .catalog import Catalog, Piece, rows_by_day
+from ..store import Lake
 from .comparison import MINOR_SHARE, DayToCompare, Division, Earlier, Outcome, Rule, compare_day
 from .intake import Version
+from .ledger import Ledger, Piece, rows_by_day
 from .lookalikes import find_lookalikes
 from .restating import DayContext
-from .store import Lake
 from .tasks import map_days
 
 _RULES: dict[Habit, Rule] = {
@@ -43,7 +43,7 @@ class Replacement:
 
 def apply_versions(
     lake: Lake,
-    draft: Catalog,
+    draft: Ledger,
     versions: Sequence[Version],
     held: set[int],
     habit: Habit,
@@ -71,7 +71,7 @@ def apply_versions(
 
 
 def divide_pieces(
-    draft: Catalog, owned: OwnedPieces, divisions: list[Division], version: int
+    draft: Ledger, owned: OwnedPieces, divisions: list[Division], version: int
 ) -> None:
     for (number, piece), (kept, set_aside) in zip(owned, divisions, strict=True):
         if kept != [piece]:
@@ -87,7 +87,7 @@ class _VersionComparison:
     """Of one version with the rows that it may replace."""
 
     def __init__(
-        self, draft: Catalog, version: Version, habit: Habit, all_rows: Counter[date]
+        self, draft: Ledger, version: Version, habit: Habit, all_rows: Counter[date]
     ) -> None:
         self._draft, self._version, self._habit, self._all_rows = draft, version, habit, all_rows
         self._is_delta = habit == "auto" and version.source.listed.kind == "delta"

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from datetime import date
 
-from .catalog import Catalog, Piece, piece_path, rows_by_day
+from ..store import Lake
 from .comparison import Division, divide_for_restored
-from .store import Lake
+from .ledger import Ledger, Piece, piece_path, rows_by_day
 from .versions import divide_pieces
 
 
-def forget_source(lake: Lake, draft: Catalog, name: str, is_there: bool) -> tuple[int, set[str]]:
+def forget_source(lake: Lake, draft: Ledger, name: str, is_there: bool) -> tuple[int, set[str]]:
     """Drops all that came under `name`. Returns its rows, and the files to be read afresh."""
     forgotten = {number: each for number, each in draft.deliveries.items() if name in each.names}
     rows = rows_by_day(forgotten.values()).total()
@@ -33,7 +33,7 @@ def forget_source(lake: Lake, draft: Catalog, name: str, is_there: bool) -> tupl
     return rows, holders
 
 
-def forget_earlier_versions(draft: Catalog, name: str, day: date) -> int:
+def forget_earlier_versions(draft: Ledger, name: str, day: date) -> int:
     """Sets aside the day's rows that the source has held, and no longer does. Returns how many."""
     held = {each.delivery for file, each in draft.files.items() if name in (file, each.folder)}
     owned = [
@@ -47,7 +47,7 @@ def forget_earlier_versions(draft: Catalog, name: str, day: date) -> int:
     return sum(piece.rows for _, piece in owned)
 
 
-def forget_piece(draft: Catalog, location: str) -> int:
+def forget_piece(draft: Ledger, location: str) -> int:
     """Drops the piece that is stored at `location`, if one is. Returns its rows."""
     rows = 0
     for delivery in draft.deliveries.values():
@@ -58,7 +58,7 @@ def forget_piece(draft: Catalog, location: str) -> int:
     return rows
 
 
-def restore_source(lake: Lake, draft: Catalog, name: str, day: date | None) -> list[date]:
+def restore_source(lake: Lake, draft: Ledger, name: str, day: date | None) -> list[date]:
     """Undoes the latest version's replacements, or the last one of `day`. Returns the days."""
     if day:
         of_name = [each for each in draft.deliveries.values() if name in each.names]
@@ -80,7 +80,7 @@ def restore_source(lake: Lake, draft: Catalog, name: str, day: date | None) -> l
 
 
 def _bring_back(
-    lake: Lake, draft: Catalog, version: int, only_day: date | None = None
+    lake: Lake, draft: Ledger, version: int, only_day: date | None = None
 ) -> list[date]:
     restored: dict[date, list[Piece]] = defaultdict(list)
     of_version = (each for each in draft.deliveries.values() if each.version == version)

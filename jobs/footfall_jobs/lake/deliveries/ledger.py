@@ -18,10 +18,10 @@ from footfall import tables
 from footfall.errors import FootfallError
 from footfall.formats import FORMAT_VERSION, check_format
 
-from .datasets import Table
-from .digests import fingerprint
-from .store import Lake, Manifest
-from .version_1 import ledger_fields
+from ..datasets import Table
+from ..digests import fingerprint
+from ..store import Lake, Manifest
+from ..version_1 import ledger_fields
 
 REJECTS = Table("rejects", tables.REJECTS, visitor_columns=("file", "row"))
 
@@ -92,7 +92,7 @@ class Event(BaseModel):
     day: date | None = None
 
 
-class Catalog(BaseModel):
+class Ledger(BaseModel):
     format_version: int
     table: str
     last_number: int = 0

@@ -19,11 +19,11 @@ from footfall.reading.kinds import Kind
 from footfall.storage import is_s3_fault
 from footfall.tables import POINTS
 
-from .catalog import Piece, piece_path
+from ..datasets import IngestedTable
+from ..digests import digest_bytes
+from ..store import Lake
 from .damage import DamagedPieceError
-from .datasets import IngestedTable
-from .digests import digest_bytes
-from .store import Lake
+from .ledger import Piece, piece_path
 
 _ROW_GROUP_ROWS = 1 << 16
 

@@ -12,10 +12,10 @@ from footfall.hashes import Hashes, hash_rows
 from footfall.reading.ids import with_one_id_each
 from footfall.reading.kinds import SOURCES
 
-from .catalog import Piece
+from ..store import Lake
+from .ledger import Piece
 from .pieces import read_piece
 from .restating import Mask, Times
-from .store import Lake
 
 
 class Pairing(NamedTuple):

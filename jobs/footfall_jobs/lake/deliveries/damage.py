@@ -6,9 +6,9 @@ from typing import Self
 
 from footfall.errors import FootfallError
 
-from .catalog import Catalog, Piece, piece_path
-from .digests import digest_bytes
-from .store import Lake
+from ..digests import digest_bytes
+from ..store import Lake
+from .ledger import Ledger, Piece, piece_path
 
 
 class DamagedPieceError(FootfallError):
@@ -22,11 +22,11 @@ class DamagedPieceError(FootfallError):
         )
 
 
-def with_damaged_files_unread(lake: Lake, catalog: Catalog, days: Iterable[date]) -> Catalog:
+def with_damaged_files_unread(lake: Lake, ledger: Ledger, days: Iterable[date]) -> Ledger:
     """A draft in which the files that gave those days' damaged pieces count as not yet read."""
-    pieces = (piece for day in days for piece in catalog.pieces(day))
-    damaged = {piece.digest for piece in pieces if not _is_sound(lake, catalog.table, piece)}
-    draft = catalog.draft()
+    pieces = (piece for day in days for piece in ledger.pieces(day))
+    damaged = {piece.digest for piece in pieces if not _is_sound(lake, ledger.table, piece)}
+    draft = ledger.draft()
     for record in draft.files.values():
         if any(piece.digest in damaged for piece in draft.deliveries[record.delivery].pieces):
             record.stamp.reading = ""

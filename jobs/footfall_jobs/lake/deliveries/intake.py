@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from footfall.reading.listing import is_part_name, write_id
 
-from .catalog import Catalog, Delivery, FileRecord, FolderRecord, Piece, rows_by_day
+from .ledger import Delivery, FileRecord, FolderRecord, Ledger, Piece, rows_by_day
 from .sources import NamedSource, file_stamp
 
 
@@ -39,7 +39,7 @@ class Intake:
 
     def __init__(
         self,
-        draft: Catalog,
+        draft: Ledger,
         sources: Mapping[str, NamedSource],
         read: Mapping[str, ReadFile],
         reading: str,
@@ -70,8 +70,8 @@ class Intake:
         }
 
     def enter(self, source: NamedSource) -> Version:
-        catalog = self._catalog
-        is_new = not any(catalog.deliveries[n].content for n in self._by_name[source.name])
+        ledger = self._catalog
+        is_new = not any(ledger.deliveries[n].content for n in self._by_name[source.name])
         version = (self._enter_folder if source.is_folder else self._enter_file)(source, is_new)
         for number in version.held_before | version.held_now:
             self._name(number, source.name)
@@ -82,19 +82,19 @@ class Intake:
 
     def drop_what_has_left_no_trace(self) -> None:
         """Files that are gone, and whose days have expired. A site may get one a minute."""
-        catalog, held = self._catalog, self.held()
-        catalog.deliveries = {
+        ledger, held = self._catalog, self.held()
+        ledger.deliveries = {
             number: each
-            for number, each in catalog.deliveries.items()
+            for number, each in ledger.deliveries.items()
             if number in held or each.pieces or each.set_aside or not each.is_whole
         }
-        catalog.files = {n: r for n, r in catalog.files.items() if r.delivery in catalog.deliveries}
+        ledger.files = {n: r for n, r in ledger.files.items() if r.delivery in ledger.deliveries}
 
     def _enter_file(self, source: NamedSource, is_new: bool) -> Version:
-        catalog, name = self._catalog, source.name
-        catalog.folders.pop(name, None)
-        record = catalog.files.get(name)
-        version = Version(source, catalog.next_number(), {record.delivery} if record else set())
+        ledger, name = self._catalog, source.name
+        ledger.folders.pop(name, None)
+        record = ledger.files.get(name)
+        version = Version(source, ledger.next_number(), {record.delivery} if record else set())
         if name in self._read:
             known = self._unchanged(source, name) or self._copied(name, is_new)
             self._hold(version, name, known)
@@ -105,13 +105,13 @@ class Intake:
         return version
 
     def _enter_folder(self, source: NamedSource, is_new: bool) -> Version:
-        catalog = self._catalog
+        ledger = self._catalog
         names = [*self._parts[source.name], *source.files]
-        before = {name: catalog.files[name] for name in names if name in catalog.files}
+        before = {name: ledger.files[name] for name in names if name in ledger.files}
         for name in before.keys() - self._present:
-            del catalog.files[name]
+            del ledger.files[name]
         held_before = {record.delivery for record in before.values()}
-        version = Version(source, catalog.next_number(), held_before)
+        version = Version(source, ledger.next_number(), held_before)
 
         for name, file in source.files.items():
             if name in self._read:
@@ -123,16 +123,16 @@ class Intake:
                 version.held_now.add(before[name].delivery)
                 if before[name].folder != source.name:
                     version.new.add(before[name].delivery)
-            if record := catalog.files.get(name):
+            if record := ledger.files.get(name):
                 record.folder = source.name
                 if record.delivery in version.new:
                     write = f"{source.name}/{write_id(source.listed, file)}"
-                    catalog.deliveries[record.delivery].write = write
+                    ledger.deliveries[record.delivery].write = write
 
         # A folder that has the parts of one that has gone is that one, moved.
-        names = [name for number in version.held_now for name in catalog.deliveries[number].names]
+        names = [name for number in version.held_now for name in ledger.deliveries[number].names]
         for folder in self._gone_folders.intersection(names if is_new else ()):
-            records = (catalog.files.get(name) for name in self._parts[folder])
+            records = (ledger.files.get(name) for name in self._parts[folder])
             version.held_before |= {record.delivery for record in records if record}
         self._record_folder(version)
         return version
@@ -152,18 +152,16 @@ class Intake:
 
     def _hold(self, version: Version, name: str, known: int | None) -> None:
         """Records that a file holds a known delivery, or else a new one."""
-        catalog, read, number = self._catalog, self._read[name], known
+        ledger, read, number = self._catalog, self._read[name], known
         if number is None:
-            number = catalog.next_number()
-            catalog.deliveries[number] = Delivery(
-                names=[], version=version.number, **read._asdict()
-            )
+            number = ledger.next_number()
+            ledger.deliveries[number] = Delivery(names=[], version=version.number, **read._asdict())
             self._by_content[read.content].append(number)
             version.new.add(number)
         self._name(number, name)
         version.held_now.add(number)
         stamp = file_stamp(version.source.files[name], self._reading)
-        catalog.files[name] = FileRecord(stamp=stamp, delivery=number)
+        ledger.files[name] = FileRecord(stamp=stamp, delivery=number)
 
     def _unchanged(self, source: NamedSource, name: str) -> int | None:
         """The file's own delivery, if the file was only touched, or is read in another way."""

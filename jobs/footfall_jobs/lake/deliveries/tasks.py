@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from footfall.parallel import Item, MapTasks, Result, map_serially
 
-from .catalog import Piece
+from .ledger import Piece
 
 _ROWS_WORTH_TASKS = 1_000_000
 

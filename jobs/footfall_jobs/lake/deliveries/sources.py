@@ -11,8 +11,8 @@ from footfall.reading.listing import list_sources
 from footfall.settings import Settings
 from footfall.storage import Location, is_on_s3
 
-from .catalog import Catalog, Stamp
-from .digests import fingerprint
+from ..digests import fingerprint
+from .ledger import Ledger, Stamp
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,14 @@ class NamedSource:
         stamps = {name: file_stamp(file, "") for name, file in self.files.items()}
         return Stamp(file=fingerprint(stamps, self.listed.is_marked), change=0, reading=reading)
 
-    def unread_files(self, catalog: Catalog, reading: str) -> dict[str, InputFile]:
+    def unread_files(self, ledger: Ledger, reading: str) -> dict[str, InputFile]:
         """Those that are new, have changed, or were read with other settings."""
         if self.listed.why_unread:
             return {}
         return {
             name: file
             for name, file in self.files.items()
-            if name not in catalog.files or catalog.files[name].stamp != file_stamp(file, reading)
+            if name not in ledger.files or ledger.files[name].stamp != file_stamp(file, reading)
         }
 
 
@@ -49,16 +49,16 @@ def file_stamp(file: InputFile, reading: str) -> Stamp:
     return Stamp(file=look, change=entry.changed_ns, reading=reading)
 
 
-def find_sources(settings: Settings, catalog: Catalog) -> dict[str, NamedSource]:
+def find_sources(settings: Settings, ledger: Ledger) -> dict[str, NamedSource]:
     name_of = namer(settings)
 
     def was_marked(folder: str) -> bool:
-        record = catalog.folders.get(name_of(folder))
+        record = ledger.folders.get(name_of(folder))
         return record is not None and record.is_marked
 
     sources = (
         NamedSource(name_of(each.path), each, {name_of(file.path): file for file in each.files})
-        for each in list_sources(getattr(settings.input, catalog.table), was_marked)
+        for each in list_sources(getattr(settings.input, ledger.table), was_marked)
     )
     return {source.name: source for source in sources}
 
