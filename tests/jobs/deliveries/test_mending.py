@@ -4,7 +4,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from footfall.errors import FootfallError
+from footfall.errors import FootfallError, TransientError
+from footfall.parallel import map_serially
+from footfall_jobs.engine.runner import run_target
+from footfall_jobs.pipelines.models import PIPELINES
 from support.senders import in_other_shops, late, shifted
 from support.sites import VISITOR, day, visits_of
 
@@ -173,3 +176,17 @@ def test_a_format_that_is_not_read_is_named_and_stops_nothing(site, caplog):
     [event] = site.told("file_refused")
     for said in (event["text"], caplog.text, site.command("status").output):
         assert "b.orc isn't read" in " ".join(said.split())
+
+
+def test_a_file_that_grows_while_it_is_read_waits_for_the_next_try(site):
+    def tasks_while_it_grows(task, items, label):
+        results = map_serially(task, items, label)
+        site.deliver(visits_of(0), "visits/a.csv")
+        return results
+
+    site.deliver(visits_of(0)[:100], "visits/a.csv")
+    with pytest.raises(TransientError, match="changed while it was read"):
+        run_target(PIPELINES, site.settings, "ingest", lambda _: tasks_while_it_grows)
+    site.run("visits")
+    site.assert_holds(visits_of(0))
+    assert site.events() == []

@@ -45,7 +45,7 @@ class Intake:
         reading: str,
     ) -> None:
         """`read` has the new and changed files of all `sources`, but not those refused."""
-        self._catalog, self._read, self._reading = draft, read, reading
+        self._ledger, self._read, self._reading = draft, read, reading
         self._present = {name for source in sources.values() for name in source.files}
         self._gone_folders = draft.folders.keys() - sources.keys()
         self._arriving = {file.content for file in read.values()}
@@ -65,12 +65,10 @@ class Intake:
 
     def held(self) -> set[int]:
         """The deliveries whose files are still there."""
-        return {
-            each.delivery for name, each in self._catalog.files.items() if name in self._present
-        }
+        return {each.delivery for name, each in self._ledger.files.items() if name in self._present}
 
     def enter(self, source: NamedSource) -> Version:
-        ledger = self._catalog
+        ledger = self._ledger
         is_new = not any(ledger.deliveries[n].content for n in self._by_name[source.name])
         version = (self._enter_folder if source.is_folder else self._enter_file)(source, is_new)
         for number in version.held_before | version.held_now:
@@ -82,7 +80,7 @@ class Intake:
 
     def drop_what_has_left_no_trace(self) -> None:
         """Files that are gone, and whose days have expired. A site may get one a minute."""
-        ledger, held = self._catalog, self.held()
+        ledger, held = self._ledger, self.held()
         ledger.deliveries = {
             number: each
             for number, each in ledger.deliveries.items()
@@ -91,7 +89,7 @@ class Intake:
         ledger.files = {n: r for n, r in ledger.files.items() if r.delivery in ledger.deliveries}
 
     def _enter_file(self, source: NamedSource, is_new: bool) -> Version:
-        ledger, name = self._catalog, source.name
+        ledger, name = self._ledger, source.name
         ledger.folders.pop(name, None)
         record = ledger.files.get(name)
         version = Version(source, ledger.next_number(), {record.delivery} if record else set())
@@ -105,7 +103,7 @@ class Intake:
         return version
 
     def _enter_folder(self, source: NamedSource, is_new: bool) -> Version:
-        ledger = self._catalog
+        ledger = self._ledger
         names = [*self._parts[source.name], *source.files]
         before = {name: ledger.files[name] for name in names if name in ledger.files}
         for name in before.keys() - self._present:
@@ -138,21 +136,21 @@ class Intake:
         return version
 
     def _record_folder(self, version: Version) -> None:
-        source, last = version.source, self._catalog.folders.get(version.source.name)
+        source, last = version.source, self._ledger.folders.get(version.source.name)
         stamp = source.stamp(self._reading)
         # While a part is refused, the folder stays due.
-        if source.unread_files(self._catalog, self._reading):
+        if source.unread_files(self._ledger, self._reading):
             stamp.file = ""
         number = (
             last.version if last and version.held_now == version.held_before else version.number
         )
-        self._catalog.folders[source.name] = FolderRecord(
+        self._ledger.folders[source.name] = FolderRecord(
             stamp=stamp, version=number, is_marked=source.listed.is_marked
         )
 
     def _hold(self, version: Version, name: str, known: int | None) -> None:
         """Records that a file holds a known delivery, or else a new one."""
-        ledger, read, number = self._catalog, self._read[name], known
+        ledger, read, number = self._ledger, self._read[name], known
         if number is None:
             number = ledger.next_number()
             ledger.deliveries[number] = Delivery(names=[], version=version.number, **read._asdict())
@@ -165,9 +163,9 @@ class Intake:
 
     def _unchanged(self, source: NamedSource, name: str) -> int | None:
         """The file's own delivery, if the file was only touched, or is read in another way."""
-        if not (record := self._catalog.files.get(name)):
+        if not (record := self._ledger.files.get(name)):
             return None
-        held, read = self._catalog.deliveries[record.delivery], self._read[name]
+        held, read = self._ledger.deliveries[record.delivery], self._read[name]
         is_same_content = held.content == read.content
         is_read_anew = record.stamp.reading != self._reading and (
             is_same_content or record.stamp.file == file_stamp(source.files[name], "").file
@@ -183,12 +181,12 @@ class Intake:
 
     def _copied(self, name: str, is_new: bool) -> int | None:
         """The delivery that the file is a copy of. It brings nothing, even if that was replaced."""
-        deliveries, read = self._catalog.deliveries, self._read[name]
+        deliveries, read = self._ledger.deliveries, self._read[name]
         numbers = self._by_content[read.content] if read.pieces else []
         number = next((n for n in reversed(numbers) if deliveries[n].content == read.content), None)
         if number is None or is_new:
             return number
-        known, record = deliveries[number], self._catalog.files.get(name)
+        known, record = deliveries[number], self._ledger.files.get(name)
         if name in known.names:
             # Rows that were replaced, and have come back, are a correction in their turn.
             return number if known.is_whole else None
@@ -198,22 +196,22 @@ class Intake:
         return number if is_rotated else None
 
     def _name(self, number: int, name: str) -> None:
-        if name not in (names := self._catalog.deliveries[number].names):
+        if name not in (names := self._ledger.deliveries[number].names):
             names.append(name)
             self._by_name[name].append(number)
 
     def _moved_from_above(self, name: str) -> int | None:
         """What a file of this name held in a folder above, if it is gone from there."""
         for folder in _folders_above(posixpath.dirname(name)):
-            record = self._catalog.files.get(posixpath.join(folder, posixpath.basename(name)))
+            record = self._ledger.files.get(posixpath.join(folder, posixpath.basename(name)))
             if record and record.delivery not in self._held_at_first:
                 return record.delivery
         return None
 
     def _is_with_its_sender(self, number: int) -> bool:
         """Then any other file that held it was a copy, and may have been one by mistake."""
-        sender = self._catalog.deliveries[number].names[0]
-        record = self._catalog.files.get(sender)
+        sender = self._ledger.deliveries[number].names[0]
+        record = self._ledger.files.get(sender)
         return sender in self._present and record is not None and record.delivery == number
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -65,17 +66,21 @@ class FileReader:
         """By the files' paths."""
         results = {file.path: ReadResult() for file in files}
         slices: list[Slice] = []
+        if newest := max(files, key=lambda file: file.entry.changed_ns, default=None):
+            wait_until_changes_show(newest.path, newest.entry.changed_ns)
         for file in files:
-            wait_until_changes_show(file.path, file.entry.changed_ns)
             try:
                 slices += slice_file(file, self.kind, self.settings)
             except FootfallError as error:
-                results[file.path].error = _changed_meanwhile(file) or error
+                results[file.path].error = error
         read = map_tasks(self._read_slice, slices, f"Reading {self.kind.table}")
         for part, result in zip(slices, read, strict=True):
             results[part.file.path].add(result)
-        for path, result in results.items():
-            result.error = result.error or self._too_many_rejects(path, result)
+        # Here, since a worker may have its own copy of a file. Threads hide S3's latency.
+        with ThreadPoolExecutor() as threads:
+            changes = list(threads.map(_changed_meanwhile, files))
+        for (path, result), change in zip(results.items(), changes, strict=True):
+            result.error = change or result.error or self._too_many_rejects(path, result)
             if result.rejected and not result.error:
                 reasons = describe_rejects(result.rejected)
                 log.warning("%s: rows went to the rejects table: %s.", path, reasons)
@@ -96,7 +101,6 @@ class FileReader:
                     raise error
         except FootfallError as error:
             result.error = error
-        result.error = _changed_meanwhile(file) or result.error
         return result
 
     def _store(self, read: Rows, batch: str, file: InputFile) -> ReadResult:
