@@ -14,16 +14,13 @@ from ..engine.scopes import LISTED_SOURCES
 from ..lake.deliveries.sources import namer
 from ..lake.deliveries.withdrawal import forget_earlier_versions, forget_piece, forget_source
 from ..pipelines.models import models_of
-from .options import DAY, LOCATION, config_option, to_date
+from .options import LOCATION, config_option, day_option
 
 
 @click.command()
 @click.argument("file", type=LOCATION, metavar="FILE")
 @config_option
-@click.option(
-    "--date", "day", type=DAY, metavar="YYYY-MM-DD", callback=to_date,
-    help="Only the rows of this day that the file's latest version lacks.",
-)  # fmt: skip
+@day_option("Only the rows of this day that the file's latest version lacks.")
 def forget(file: Location, settings: Settings, day: date | None) -> None:
     """FILE may also be a folder that Spark or Delta wrote. All its versions are withdrawn."""
     name, lines = namer(settings)(file), []

@@ -29,7 +29,12 @@ config_option: Callable[..., Any] = click.option(
     "--config", "settings", type=PATH, metavar="FILE", default="footfall.toml", show_default=True,
     callback=lambda _context, _option, path: load_settings(path), help="The site's configuration.",
 )  # fmt: skip
-date_option: Callable[..., Any] = click.option(
-    "--date", "day", type=DAY, metavar="YYYY-MM-DD", callback=to_date,
-    help="The newest business day to use.  [default: the newest in the input]",
-)  # fmt: skip
+
+
+def day_option(help_text: str) -> Callable[..., Any]:
+    return click.option(
+        "--date", "day", type=DAY, metavar="YYYY-MM-DD", callback=to_date, help=help_text
+    )
+
+
+date_option = day_option("The newest business day to use.  [default: the newest in the input]")

@@ -12,16 +12,13 @@ from ..engine.locks import locked_state
 from ..lake.deliveries.sources import namer
 from ..lake.deliveries.withdrawal import restore_source
 from ..pipelines.models import models_of
-from .options import DAY, LOCATION, config_option, to_date
+from .options import LOCATION, config_option, day_option
 
 
 @click.command()
 @click.argument("file", type=LOCATION, metavar="FILE")
 @config_option
-@click.option(
-    "--date", "day", type=DAY, metavar="YYYY-MM-DD", callback=to_date,
-    help="Only this day, whichever version last replaced rows of it.",
-)  # fmt: skip
+@day_option("Only this day, whichever version last replaced rows of it.")
 def restore(file: Location, settings: Settings, day: date | None) -> None:
     """FILE may also be a folder that Spark or Delta wrote. Rows that the version added stay."""
     name, lines = namer(settings)(file), []

@@ -47,15 +47,13 @@ def find_lookalikes(
         for piece in draft.deliveries[number].pieces:
             days[piece.day].new[version].append(piece)
     new_rows = rows_by_day(draft.deliveries[number] for number in new_deliveries)
-    for number, delivery in draft.deliveries.items():
-        if number not in new_deliveries:
-            rows = rows_by_day([delivery])
-            for piece in delivery.pieces:
-                # A few late rows are no reason to read a whole day.
-                if new_rows[piece.day] >= max(
-                    _MIN_SHARED_ROWS, MINOR_SHARE * rows[piece.day]
-                ) and any(number not in own[version] for version in days[piece.day].new):
-                    days[piece.day].old[number].append(piece)
+    for number in sorted(draft.deliveries.keys() - new_deliveries.keys()):
+        rows = rows_by_day([delivery := draft.deliveries[number]])
+        for piece in delivery.pieces:
+            # A few late rows are no reason to read a whole day.
+            is_enough = new_rows[piece.day] >= max(_MIN_SHARED_ROWS, MINOR_SHARE * rows[piece.day])
+            if is_enough and any(number not in own[version] for version in days[piece.day].new):
+                days[piece.day].old[number].append(piece)
 
     work = [day for day in days.values() if day.old]
     pieces = (piece for day in work for of_one in day.old.values() for piece in of_one)
