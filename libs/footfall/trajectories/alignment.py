@@ -31,6 +31,7 @@ _STRETCHES = np.arange(0.92, 1.085, 0.01)
 _WIDTH_RATIOS = (0.4, 1.6)
 _BETTER_TIMES, _STANDARD_ERRORS, _LEAST_TRACKS, _LEAST_SHOPS = 1.25, 4.0, 10, 4
 _PEAK_WIDTH_M, _LEAST_PEAK = 6.0, 1.15
+_HUGE_SHOP_M = 30.0
 
 Places = NDArray[np.float64]
 """x and y along the last axis."""
@@ -84,7 +85,7 @@ def describe_misfit(tracks: Tracks, shops: pa.Table, plan: Plan) -> str:
     pairs = np.stack([tracks.fixes.x[rows], tracks.fixes.y[rows]], axis=-1)
     _, track = np.unique(np.searchsorted(tracks.offsets, rows[:, 0], "right"), return_inverse=True)
     sample = _Sample(ShopRaster.of(shops), pairs, tracks.fixes.floor[rows[:, 0]], track)
-    better = _search(sample) or _plainly_other_axes(sample)
+    better = _search(sample) or _plainly_other_axes(sample) or _plan_in_feet(sample, shops)
     if better is None:
         return ""
     how = better.in_words()
@@ -230,6 +231,17 @@ def _plainly_other_axes(sample: _Sample) -> Transform | None:
         if sample.fit(transform).hits.mean() > 0.75:
             return transform
     return None
+
+
+def _plan_in_feet(sample: _Sample, shops: pa.Table) -> Transform | None:
+    """For too few visitors to search: all are in one of several huge shops, but needn't be."""
+    sizes_m = np.sqrt(shapely.area(shapely.from_wkb(shops["geometry"].to_numpy())))
+    if sample.track.max() + 1 >= 2 * _LEAST_TRACKS or np.median(sizes_m) < _HUGE_SHOP_M:
+        return None
+    enlarged = Transform(scale=1 / METRES_PER_UNIT["feet"])
+    new, old = sample.fit(enlarged), sample.fit(Transform())
+    is_spread = np.count_nonzero(new.hits_by_shop) >= 3 * max(np.count_nonzero(old.hits_by_shop), 1)
+    return enlarged if is_spread and new.hits.mean() > 0.75 else None
 
 
 def _setting(better: Transform, plan: Plan) -> str:

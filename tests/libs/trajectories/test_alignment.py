@@ -91,3 +91,15 @@ def test_a_few_visitors_prove_a_mirror_but_no_shift():
 
     assert advised(of_two_at(-8, -30)).points == Transform(mirror="y")
     assert of_two_at(19, 21) == ""
+
+
+def test_a_few_visitors_prove_a_plan_in_feet():
+    units = plan(*((f"s{x}", 1, shapely.box(x, 0, x + 66, 52)) for x in (0, 66, 132)))
+
+    def of_three_at(*xs):
+        return misfit(
+            join(*(stand(0, 900, x=x, y=8, user=f"u{x}") for x in xs)), units, None, UTC_CLOCK
+        )
+
+    assert advised(of_three_at(10, 30, 50)).shops.scale == pytest.approx(0.3048)
+    assert of_three_at(10, 90, 150) == of_three_at(5, 10, 30) == ""
