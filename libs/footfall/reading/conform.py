@@ -21,23 +21,25 @@ from .floors import parse_floors, split_floors
 from .geometries import parse_geometries
 from .kinds import LABELS, Kind, ValueType
 from .settings import ReadingSettings
-from .wifi import MAX_APS_IN_SCAN, from_json, wifi_problems
+from .wifi import MAX_APS_IN_SCAN, in_usual_form, wifi_problems
 
 log = logging.getLogger(__name__)
 _MAX_REJECT_CHARACTERS = 2000
 _TEXT_TYPES = (pa.string(), pa.dictionary(pa.int32(), pa.string()))
 _TOTALS = pa.array(["total", "totals", "grand total", "合计", "总计"])
+_MAY_BE_SHOPS = pa.array(["NA", "None"])
 _UNREADABLE: dict[ValueType, str] = {
     "id": f"is over {ids.MAX_ID_BYTES} bytes long",
     "visitor": f"is over {ids.MAX_ID_BYTES} bytes long",
     "time": "is no time from 1980 to 2099",
-    "date": "is not a date",
+    "date": "is not a possible date",
     "number": "is not a number",
     "floor": "is not a known floor (see input.floors)",
     "geometry": "is not valid WKT, WKB or GeoJSON",
 }
 # A sound feed has such rows too: a phone that has no fix, or that withholds its id.
 _NO_FIX, _NO_VISITOR = "x and y are missing", "user_id is missing"
+_NO_FIX_AT_ORIGIN = "there is no fix, but 0,0 on no floor"
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,17 @@ def conform(
                 else pa.nulls(row_count, kind.schema.field(name).type)
             )
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            raise FootfallError(
-                f"{name} has the type {raw[name].type}, which can't be read"
-            ) from None
-    if "date" in raw and "left_at" in raw:
+            if not _is_dispensable(name, kind):
+                raise FootfallError(
+                    f"{name} has the type {raw[name].type}, which can't be read"
+                ) from None
+            columns[name] = pa.nulls(row_count, kind.schema.field(name).type)
+    if "date" in raw and "left_at" in raw and times.are_times_of_day(raw["left_at"]):
         columns["left_at"] = _past_midnight(columns["arrived_at"], columns["left_at"])
+    if kind.table == "shops":
+        columns |= _of_listed_shops(raw, columns)
+    elif kind.table == "points":
+        times.refuse_piled_up(columns["user_id"], columns["time"])
     rows = pa.table(columns)
 
     problems = {reason: mask for reason, mask in _problems(raw, columns, kind) if mask.true_count}
@@ -118,7 +126,8 @@ def conform(
 
 
 def check_reject_share(kept: int, rejected: Mapping[str, int], settings: ReadingSettings) -> None:
-    count, unknown = sum(rejected.values()), rejected.get(_NO_FIX, 0) + rejected.get(_NO_VISITOR, 0)
+    count = sum(rejected.values())
+    unknown = sum(rejected.get(why, 0) for why in (_NO_FIX, _NO_FIX_AT_ORIGIN, _NO_VISITOR))
     faults = count - unknown if unknown <= kept else count
     if faults > max(min(kept, 1), settings.max_reject_share * (kept + count)):
         raise FootfallError(
@@ -172,7 +181,7 @@ def _parse(
     match kind.columns[name]:
         case "text":
             if name == "wifi_infos":
-                return from_json(column)
+                return in_usual_form(column)
             return pc.replace_substring(values.parse_text(column), "\xa0", " ")
         case "id":
             return values.on_distinct(column, ids.parse_ids)
@@ -193,6 +202,21 @@ def _parse(
             return parse_geometries(column)
 
 
+def _is_dispensable(name: str, kind: Kind) -> bool:
+    """Such a value is left out where it can't be read, so that it doesn't cost a shop."""
+    return kind.table == "shops" and name not in ("shop_id", "geometry")
+
+
+def _of_listed_shops(raw: dict[str, pa.Array], columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    """A shop may be called `NA`. A lease that ends before it begins is read without an end."""
+    ends_early = pc.less(columns["valid_to"], columns["valid_from"]).fill_null(False)
+    mended = {"valid_to": values.nulled(columns["valid_to"], ends_early)}
+    for name in raw.keys() & {"shop_id", "name"}:
+        text = raw[name].cast(pa.string())
+        mended[name] = pc.if_else(pc.is_in(text, _MAY_BE_SHOPS), text, columns[name])
+    return mended
+
+
 def _past_midnight(arrived_at: pa.Array, left_at: pa.Array) -> pa.Array:
     """A visit has one date, that of its arrival."""
     ends_next_day = pc.greater(pc.subtract(arrived_at, left_at), timedelta(hours=12))
@@ -205,6 +229,9 @@ def _problems(
     """Each reason to reject a row, with the rows that it applies to. A row gets its first."""
     if kind.table == "points" and columns["x"].null_count:
         yield _NO_FIX, pc.and_(values.is_absent(raw["x"]), values.is_absent(raw["y"]))
+    if kind.table == "points" and "floor" in raw and columns["floor"].null_count:
+        is_origin = pc.and_(pc.equal(columns["x"], 0), pc.equal(columns["y"], 0))
+        yield _NO_FIX_AT_ORIGIN, pc.and_(is_origin.fill_null(False), columns["floor"].is_null())
     # The reason that doesn't count against a file comes last, so that it hides no other.
     for name in sorted(columns, key=lambda name: name == "user_id"):
         if name not in raw or not columns[name].null_count or kind.columns[name] == "text":
@@ -216,14 +243,16 @@ def _problems(
         if name in kind.needs_value:
             yield f"{name} is missing", pc.and_(is_null, is_absent)
         reason, mask = f"{name} {_UNREADABLE[kind.columns[name]]}", pc.and_not(is_null, is_absent)
-        if kind.table != "shops" or name in ("shop_id", "geometry"):
+        if kind.columns[name] == "time" and times.are_times_of_day(raw[name]) and "date" not in raw:
+            reason = f"{name} is a time of day; name the `date` under [input.columns.{kind.table}]"
+        if not _is_dispensable(name, kind):
             yield reason, mask
         elif mask.true_count:
             example = raw[name].filter(mask)[0]
             log.warning("Shops whose %s, such as '%s', are read without it.", reason, example)
-    for start, end in (("arrived_at", "left_at"), ("valid_from", "valid_to")):
-        if start in raw and end in raw:
-            yield f"{end} is before {start}", pc.less(columns[end], columns[start]).fill_null(False)
+    if "left_at" in raw:
+        ends_early = pc.less(columns["left_at"], columns["arrived_at"])
+        yield "left_at is before arrived_at", ends_early.fill_null(False)
     if kind.table == "shops":
         # Any text is a good shop_id, so nothing else would stop a spreadsheet's last line.
         yield "it is a row of totals", pc.is_in(pc.utf8_lower(columns["shop_id"]), _TOTALS)

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -67,6 +68,12 @@ def _find_layout(file: InputFile, kind: Kind, settings: ReadingSettings) -> _Lay
         raise FootfallError("the file is empty, like an upload that hasn't begun. Remove it")
     if any("\0" in line for line in lines):
         raise _wrong_encoding(settings)
+    if re.match(r'\s*(\[\s*)?\{\s*"', "".join(lines[:3])):
+        raise FootfallError("it holds JSON, so its name must end in .json or .jsonl")
+    if lines[0].startswith("<?xml"):
+        raise FootfallError(
+            "XML is a format that isn't read. Convert it to CSV, or a map to GeoJSON"
+        )
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES - 1))
     layouts = []
     for delimiter in _DELIMITERS:

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -45,8 +46,10 @@ class Frame:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
     # Arrow would give every value in a column of objects the first one's zone.
-    if column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "empty"):
+    if column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "bytes", "empty"):
         return pa.array(column, from_pandas=True)
     return pa.array(column.map(spell_cell, na_action="ignore"), pa.string(), from_pandas=True)
 
@@ -59,4 +62,6 @@ def spell_cell(cell: object) -> str:
         return str(int(cell)) if abs(cell) < 1e15 else f"{cell:.16E}"
     if isinstance(cell, dict | list):
         return json.dumps(cell, default=lambda each: np.asarray(each).tolist())
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
     return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)

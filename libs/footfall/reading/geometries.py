@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
+from ..errors import FootfallError
 from .values import is_text
 
 _ALIKE_AREA_RATIO = 4
@@ -18,7 +19,9 @@ _ALIKE_AREA_RATIO = 4
 def parse_geometries(column: pa.Array) -> pa.Array:
     """WKB in two dimensions; null where it can't be read."""
     if is_text(column):
-        column = pc.replace_substring_regex(column, r"^SRID=\d+;", "")
+        column = pc.replace_substring_regex(column, r"^(SRID=\d+;|\\x|0x)", "")
+    elif column.type not in (pa.binary(), pa.large_binary(), pa.binary_view()):
+        raise FootfallError("its geometry is not WKT, WKB or GeoJSON. Save it as one of these")
     given = column.to_numpy(zero_copy_only=False)
     try:
         shapes = (shapely.from_wkt if is_text(column) else shapely.from_wkb)(given, "fix")
@@ -26,9 +29,14 @@ def parse_geometries(column: pa.Array) -> pa.Array:
         shapes = np.full(len(given), None)
     if (is_unread := shapely.is_missing(shapes) & column.is_valid().to_numpy(False)).any():
         shapes[is_unread] = shapely.from_wkb(_read_by_gdal(given[is_unread]), "fix")
-    # CAD draws an outline as a closed line.
-    for at in np.flatnonzero(shapely.is_closed(shapes) & (shapely.get_num_points(shapes) > 3)):
-        shapes[at] = shapely.Polygon(shapes[at].coords)
+    try:
+        shapely.get_coordinates(shapes)
+    except shapely.GEOSException:
+        raise FootfallError("a GEOMETRYCOLLECTION has a curve. Save it as a MULTISURFACE") from None
+    # CAD draws an outline as a closed line, or as several that meet.
+    lines = np.flatnonzero(shapely.get_dimensions(shapes) == 1)
+    areas = shapely.build_area(shapely.node(shapes[lines]))
+    shapes[lines] = np.where(shapely.is_empty(areas), shapes[lines], areas)
     return pa.array(shapely.to_wkb(shapes, output_dimension=2), pa.binary())
 
 

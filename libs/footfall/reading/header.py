@@ -14,9 +14,11 @@ MAX_TITLE_ROWS = 50
 AP_PREFIX = "AP "
 _OF_ROW_PER_AP = (*AP_READING, "scan_id")
 _AP_NAME = re.compile(
-    r"(?i)(w?ap|b|beacon|wifi)[ _-]?\d+(_rssi)?|([a-z]+[ _.])?"
-    r"(?P<address>[\da-f]{1,2}([:_-][\da-f]{1,2}){5}|([\da-f]{4}[.-]?){3})(_rssi)?"
+    r"(?i)(([a-z]+[ _.-])?(w?ap|beacon|wifi)[ _-]?\d+|b[ _-]?\d+|([a-z]+[ _.])?"
+    r"(?P<address>[\da-f]{1,2}([:_-][\da-f]{1,2}){5}|([\da-f]{4}[.-]?){3}))(_rssi| \(dbm\))?"
 )
+_OF_READINGS = r"rssi|bssid|dbm$"
+_OF_SCANS = rf"{_OF_READINGS}|^(wifi|wlan|scans?|aplist|aps|accesspoints)$"
 
 
 class MissingColumnsError(FootfallError):
@@ -34,6 +36,8 @@ class Header:
     names: Sequence[str]
     is_data: bool
     """Whether the row may be data and not a header, and so hold a visitor's id."""
+    unread_scans: Sequence[str] = ()
+    """Columns that are named for Wi-Fi, in no layout that can be told."""
 
     @property
     def is_beyond_doubt(self) -> bool:
@@ -43,7 +47,8 @@ class Header:
     def require_complete(self, kind: Kind) -> None:
         # JSON may have a member for each visitor, named by its id.
         names = [name for name in self.names if not re.search(r"\d.*\d.*\d|:\w\w:|\w@", name)]
-        found = "in the file" if self.is_data else f"among {', '.join(names)[:600]}"
+        has_time = any(re.match(r"\d{1,4}[-/.]\d\d?[-/.]\d|\d{10}", name) for name in self.names)
+        found = "in the file" if self.is_data or has_time else f"among {', '.join(names)[:600]}"
         for column, source in self.unfound.items():
             raise MissingColumnsError(
                 f"input.columns.{kind.table} says that {column} is the column {source!r}, "
@@ -53,6 +58,12 @@ class Header:
             raise MissingColumnsError(
                 f"found no column for {', '.join(self.missing)} {found}. Give your columns' names, "
                 f"or their positions if there is no header, under [input.columns.{kind.table}]"
+            )
+        if self.unread_scans:
+            raise FootfallError(
+                f"the column {self.unread_scans[0]!r} seems to hold Wi-Fi scans, in an unknown "
+                "layout. Name wifi_infos, or bssid and rssi, under [input.columns.payments], or "
+                'set input.wifi_layout to "column_per_ap", or to "wifi_infos" to do without it'
             )
 
 
@@ -89,17 +100,34 @@ def match_header(names: Sequence[str], kind: Kind, settings: ReadingSettings) ->
             if found:
                 positions[column] = found[0]
                 break
+    if "date" in kind.parts and "date" not in mapping and kind.time_column in positions:
+        # The day of `arrival_time` is in `arrival_date`.
+        own_date = plain_names[positions[kind.time_column]].replace("time", "date")
+        if "date" in own_date and own_date not in taken and own_date in plain_names:
+            positions["date"] = plain_names.index(own_date)
     unmapped = {column: spellings[column] for column in spellings if column not in mapping}
     positions = _nested_positions(names, unmapped, positions, kind) | positions
 
     lacking = [name for name in spellings if name not in positions and name not in kind.in_path]
     missing = [name for name in lacking if name in kind.required]
     unfound = {name: mapping[name] for name in lacking if name in mapping and not kind.is_query}
+    is_data, unread_scans = not positions or is_headerless(kind, settings), []
     if "wifi_infos" in kind.columns and not missing:
         positions = _with_one_scan_layout(names, positions, settings)
-    return Header(
-        positions, missing, unfound, names, not positions or is_headerless(kind, settings)
-    )
+        if settings.wifi_layout == "auto" and not is_data:
+            unread_scans = _unread_scans(names, positions, kind)
+    return Header(positions, missing, unfound, names, is_data, unread_scans)
+
+
+def _unread_scans(names: Sequence[str], positions: dict[str, int], kind: Kind) -> list[str]:
+    """Beside GPS fixes, scans that went unread would make a poor model and no error."""
+    if "wifi_infos" in positions or "bssid" in positions:
+        return []
+    # A query may have heard nothing, and an empty list doesn't show its fields.
+    used, pattern = set(positions.values()), _OF_READINGS if kind.is_query else _OF_SCANS
+    return [
+        name for at, name in enumerate(names) if at not in used and re.search(pattern, _plain(name))
+    ]
 
 
 def _nested_positions(

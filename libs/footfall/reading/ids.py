@@ -15,20 +15,20 @@ MAX_ID_BYTES = 256
 _LOST_DIGITS = (
     "ids were rounded to floating-point numbers or E-notation, and lost digits. Export them as text"
 )
-_E_NOTATION = r"^\d([.,]\d+[eE]\+?|[eE]\+)\d\d?$"
+# Java writes no plus, and only from 1.0E7 up. So `1.1E2` is a unit's number, and `2e10` a hash.
+_E_NOTATION = r"^\d(([.,]\d+)?[eE]\+0?\d\d?|[.,]\d+[eE](0?[7-9]|[1-9]\d))$"
+_UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 _OCTETS = r"H{1,2}(:H{1,2}){5}|H{2}([-._ ]H{2}){5}|H{4}(\.H{4}){2}"
 _GROUPS = r"H{1,2}(-H{1,2}){5}|H{4}([-:]H{4}){2}|H{6}[-:]H{6}"
 _ANY_ADDRESS = f"^({_OCTETS}|{_GROUPS}|H{{12}})$".replace("H", "[0-9a-fA-F]")
 _SURE_ADDRESS = f"^({_OCTETS})$|[a-fA-F].*[-:]|[-:].*[a-fA-F]".replace("H", "[0-9a-fA-F]")
-# What phones report where they withhold their address or their advertising id.
+# What is reported where a phone withholds its address or its advertising id.
 PLACEHOLDERS = pa.array(
     [
-        "00:00:00:00:00:00",
-        "02:00:00:00:00:00",
-        "ff:ff:ff:ff:ff:ff",
-        "00000000-0000-0000-0000-000000000000",
-        "unknown",
+        *("00:00:00:00:00:00", "02:00:00:00:00:00", "ff:ff:ff:ff:ff:ff"),
+        *("000000000000", "020000000000", "ffffffffffff", "00000000-0000-0000-0000-000000000000"),
+        *("unknown", "<unknown>", "(unknown)", "anonymous", "missing", "-1"),
     ]
 )
 
@@ -49,16 +49,18 @@ def parse_ids(column: pa.Array) -> pa.Array:
 
 
 def _without_zero_decimals(ids: pa.Array) -> pa.Array:
-    """But for `1.000` and `1,000`, which may be a thousand."""
-    return pc.replace_substring_regex(ids, r"^(\d+)([.,]00?|\.0{4,})$", r"\1")
+    """`1.000` and `1,000` may be a thousand, unless every id ends so."""
+    is_decimal = not pc.match_substring_regex(ids, r"[.,]000$").false_count
+    zeros = "0+" if is_decimal else "(00?|0{4,})"
+    return pc.replace_substring_regex(ids, rf"^(\d+)[.,]{zeros}$", r"\1")
 
 
 def _in_full(text: str) -> str:
-    """R writes 100000 as `1e+05`, and Java all its digits. Spreadsheets keep six."""
+    """R writes 100000 as `1e+05`, and Java all but trailing zeros. Spreadsheets round."""
     number = Decimal(text.replace(",", "."))
     shown, needed = len(number.as_tuple().digits), number.adjusted() + 1
-    is_exact = shown >= needed or shown > 8 or (shown <= 2 and needed < 10)
-    if needed > 15 or not is_exact:
+    is_round = shown <= 2 and needed < (10 if "e" in text else 7)
+    if needed > 15 or not (shown >= needed or is_round or (shown > 8 and "+" not in text)):
         raise FootfallError(_LOST_DIGITS)
     return f"{number.normalize():f}"
 
@@ -120,11 +122,16 @@ def mixes_spellings(user_ids: Column) -> bool:
 
 
 def listed_visitors(lines: Iterable[str]) -> list[str]:
-    """The `address_keys` of a list with an id on each line. An address may have a note too."""
-    ids = [line.strip().strip('"') for line in lines]
-    words = pa.array([word for line in ids for word in re.split(r'[\s,;#"]+', line)], pa.string())
-    addresses = words.filter(pc.match_substring_regex(words, _ANY_ADDRESS))
-    listed = pa.concat_arrays([parse_ids(unwrap(pa.array(ids, pa.string()))), addresses])
+    """The `address_keys` of each line's id, first cell and addresses, outside any comment."""
+    ids = []
+    for line in lines:
+        entry = re.sub(r"(^|\s)#(\s.*|$)", "", line).strip()
+        words = re.split(r"""[\s,;"']+""", entry)
+        ids += [cell.strip().strip("\"'") for cell in (entry, re.split(r"[,;\t]", entry)[0])]
+        ids += [word for word in words if re.match(_ANY_ADDRESS, word)]
+        for word in (word for word in words if re.match(_UUID, word)):
+            ids += [word.lower(), word.upper()]
+    listed = parse_ids(unwrap(pa.array(ids, pa.string())))
     return sorted(address_keys(listed).drop_null().unique().to_pylist())
 
 

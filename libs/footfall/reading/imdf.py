@@ -62,7 +62,8 @@ def _rows(
 ) -> Iterator[dict[str, Any]]:
     occupants_of_unit: dict[str, dict[str, Any]] = defaultdict(dict)
     for occupant_id, occupant in occupants.items():
-        occupants_of_unit[anchors[occupant["anchor_id"]]["unit_id"]][occupant_id] = occupant
+        if occupant.get("anchor_id"):
+            occupants_of_unit[anchors[occupant["anchor_id"]]["unit_id"]][occupant_id] = occupant
     kiosk_of_anchor = {kiosk.get("anchor_id"): kiosk for kiosk in kiosks.values()}
     for unit_id, unit in units.items():
         level, outline = levels[unit["level_id"]], shape(unit["geometry"])
@@ -110,5 +111,6 @@ def _share_of(room: shapely.Geometry, anchor: shapely.Point, anchors: list) -> s
     return shapely.make_valid(room).intersection(min(cells.geoms, key=anchor.distance))
 
 
-def _label(in_each_language: dict[str, str] | None) -> str | None:
-    return next(iter((in_each_language or {}).values()), None)
+def _label(label: dict[str, str] | str | None) -> str | None:
+    """In the first of its languages."""
+    return next(iter(label.values()), None) if isinstance(label, dict) else label

@@ -86,6 +86,11 @@ def _find_fields(
     shape: dict[str, Any], kind: Kind, settings: ReadingSettings, earlier: dict[str, FieldPath]
 ) -> dict[str, FieldPath]:
     """`earlier` are those of the file's last batch. With none, these records hold no row."""
+    by_row_number = (isinstance(member, dict) and "0" in member for member in shape.values())
+    if {"columns", "data"} <= shape.keys() or (shape and all(by_row_number)):
+        raise FootfallError(
+            'JSON needs an object for each row, as pandas writes with orient="records"'
+        )
     paths = list(paths_in(shape))
     header = match_header(list(map(name_of, paths)), kind, settings.by_name)
     # In a quiet hour a feed's lists are empty, and don't show which fields they would have.

@@ -72,7 +72,8 @@ def _without(schema: pa.Schema, *names: str) -> pa.Schema:
 
 
 _TRIP_ID = tables.VISITS.field("trip_id")
-_TIME = ("time", "date and time", "datetime", "timestamp")
+_TIME = ("time", "date and time", "datetime", "timestamp", "time of day", "event time")
+_DATE = {"date": ("day", "dt", "event date", "visit date", "日期")}
 _LONGITUDE = ("longitude", "lon", "lng")
 _LATITUDE = ("latitude", "lat")
 _FIX = {"longitude": _LONGITUDE, "latitude": _LATITUDE}
@@ -89,6 +90,7 @@ POINTS = Kind(
         "x": ("x (m)", *_LONGITUDE),
         "y": ("y (m)", *_LATITUDE),
         "floor": _FLOOR,
+        **_DATE,
     },
     parts=("date",),
 )
@@ -98,6 +100,7 @@ VISITS = Kind(
     # Ingested files have trip_id last.
     _without(tables.VISITS, "trip_id").append(_TRIP_ID),
     required=("user_id", "shop_id", "arrived_at"),
+    aliases=_DATE,
     parts=("date",),
 )
 QUERY_VISITS = replace(VISITS, is_query=True)
@@ -108,8 +111,13 @@ PAYMENTS = Kind(
     aliases={
         "time_stamp": _TIME,
         **_FIX,
-        "bssid": ("ap mac", "ap id", "ap", "access point"),
-        "rssi": ("rssi (dbm)", "rss", "signal strength", "signal", "strength", "level", "dbm"),
+        **_DATE,
+        "wifi_infos": ("wifi info", "wifi scan", "wifi scans", "wifi list"),
+        "bssid": ("ap bssid", "wifi bssid", "ap mac", "ap id", "ap", "ap name", "access point"),
+        "rssi": (
+            *("rssi (dbm)", "ap rssi", "wifi rssi", "rss", "signal strength", "signal level"),
+            *("signal (dbm)", "signal", "strength", "level", "dbm"),
+        ),
         "connected": ("is connected",),
         "scan_id": ("payment id", "transaction id", "order id"),
     },

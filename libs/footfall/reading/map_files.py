@@ -64,7 +64,10 @@ def _read_layers(file: InputFile) -> dict[str, pa.Table]:
 
 
 def _plain_geojson(path: Path) -> bytes:
-    return json.dumps(json.loads(path.read_bytes(), object_hook=_plain_members)).encode()
+    content = json.loads(path.read_bytes(), object_hook=_plain_members)
+    if not isinstance(content, dict) or "elements" in content:
+        raise FootfallError("it is JSON, but not GeoJSON. Export it as GeoJSON or CSV")
+    return json.dumps(content).encode()
 
 
 def _plain_members(members: dict[str, Any]) -> dict[str, Any]:

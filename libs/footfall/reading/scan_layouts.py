@@ -41,7 +41,7 @@ def _with_entries(rows: pa.Table) -> pa.Table:
     names = [name for name in AP_READING if name in rows.column_names]
     bssid, rssi, *flag = (parse_text(unwrap(rows[name])) for name in names)
     connected = pc.utf8_lower(flag[0]).fill_null("false") if flag else "false"
-    entries = pc.binary_join_element_wise(bssid, _without_unit(rssi), connected, "|")
+    entries = pc.binary_join_element_wise(bssid, rssi, connected, "|")
     others = {name: unwrap(rows[name]) for name in rows.column_names if name not in names}
     return pa.table(others | {"wifi_infos": entries})
 
@@ -61,9 +61,9 @@ def _by_scan(rows: pa.Table) -> pa.Table:
 def _from_column_per_ap(rows: pa.Table, aps: list[str]) -> pa.Table:
     dbm = np.column_stack([_strengths_dbm(rows[name]) for name in aps])
     is_heard = (dbm >= WEAKEST_DBM) & (dbm < 0)
-    # Without blanks or a mark such as 100, the weakest value stands for "not heard".
-    if is_heard.all() and dbm.min(initial=0) <= _STRONGEST_FILL_DBM:
-        is_heard = dbm > dbm.min()
+    # Without a mark such as 100, one such as -100 stands for "not heard".
+    if not (dbm > 0).any():
+        is_heard &= dbm > _STRONGEST_FILL_DBM
     names = pa.array([name.removeprefix(AP_PREFIX) for name in aps])
     names = pc.replace_substring_regex(names, "[|;]", " ").take(np.nonzero(is_heard)[1])
     strengths = pa.array(dbm[is_heard]).cast(pa.string())
@@ -75,12 +75,7 @@ def _from_column_per_ap(rows: pa.Table, aps: list[str]) -> pa.Table:
 def _strengths_dbm(column: pa.ChunkedArray) -> np.ndarray:
     values = unwrap(column)
     if values.type == pa.string():
-        values = _without_unit(values)
+        values = pc.utf8_rtrim(values, " dDbBmM")
     elif not (pa.types.is_integer(values.type) or pa.types.is_floating(values.type)):
         values = values.cast(pa.string())
     return parse_numbers(values, None, ";").to_numpy(zero_copy_only=False).astype(np.float32)
-
-
-def _without_unit(strengths: pa.Array) -> pa.Array:
-    has_unit = pc.ends_with(strengths, "dbm", ignore_case=True).true_count
-    return pc.utf8_rtrim(strengths, " dDbBmM") if has_unit else strengths

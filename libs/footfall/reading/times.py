@@ -1,5 +1,6 @@
 """Times and dates as files spell them. What can't be read comes back null."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -25,6 +26,8 @@ _ROUNDED = (
 )
 # Fewer times than this may all be round by chance.
 _LEAST_ROUNDED_TIMES = 20
+# Midnight in any zone, and a Unix time of six digits, are multiples of 100 s.
+_ROUND_US = 100_000_000
 # A spreadsheet counts days from 1899-12-30.
 _SERIAL_OF_1970, _SERIAL_OF_1980, _SERIAL_OF_2100 = 25_569, 29_221, 73_051
 _LONGEST_SERIAL_SPAN_DAYS = 3660
@@ -41,12 +44,14 @@ _SPELT_OUT = (
 _REWRITES = (
     (r"[\s\x{a0}\x{202f}]+", " "),
     (r"^/Date\((\d+)([+-]\d{4})?\)/$", r"\1"),  # .NET's JSON
-    (r"^(\w{3} \w{3} \d\d?) (\d\d:.*) (\d{4})$", r"\1 \3 \2"),  # C, with the year last
+    (r'^\{"\$date": ?"?([^"{]+)"?\}$', r"\1"),  # MongoDB's JSON
+    (r"^(\w{3} (?:\w{3} \d\d?|\d\d? \w{3})) (\d\d:.*) (\d{4})$", r"\1 \3 \2"),  # the year last
     (r"(\dZ|[+-]\d\d:?\d\d) ?(\[.*\]|\(.*\)|[A-Z]{3,5})$", r"\1"),  # a zone's name as well
     (r" ?(UTC|GMT)([+-])(\d)(:\d\d)?$", r"\20\3\4"),
     (r" ?(UTC|GMT)([+-])", r"\2"),
     (r" ?(UTC|GMT)$", "Z"),
-    (r"^(\d\d/\w{3}/\d{4}):", r"\1 "),  # web servers' logs
+    (r"^(\d\d)/?([A-Za-z]{3})/?(\d{4}):", r"\1 \2 \3 "),  # web servers' logs, and SAS
+    (r" at (\d)", r" \1"),
     (r"^(\d{4})年(\d\d?)月(\d\d?)日 *", r"\1-\2-\3 "),
     (r"(\d\d?)[时時](\d\d?)分(\d\d?)秒", r"\1:\2:\3"),
     (r"上午 ?(.*)", r"\1 AM"),
@@ -57,7 +62,7 @@ _REWRITES = (
 )
 _TIME_OF_DAY = r"^\d\d?(:\d\d(:\d\d([.,]\d+)?)?|\.\d\d\.\d\d) ?([AaPp][Mm])? ?(Z|[+-][\d:]+)?$"
 # Databases and spreadsheets keep a time of day as a time on their first day.
-_FIRST_DAY = r"^(1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01)[ T]"
+_FIRST_DAY = r"^(1899-12-3[01]|1900-01-01|1904-01-01|1970-01-01|0 days)[ T]"
 
 
 def parse_times(column: pa.Array, clock: SiteClock, order: DateOrder) -> pa.Array:
@@ -98,11 +103,29 @@ def parse_dates(column: pa.Array, order: DateOrder) -> pa.Array:
 
 def with_dates(times: pa.Array, dates: pa.Array, order: DateOrder) -> pa.Array:
     """Times of day as text with their dates. Whole times stay as they are."""
-    if not _times_of_day(times.drop_null()[:100]).is_valid().true_count:
+    if not are_times_of_day(times):
         return times
     days = parse_dates(dates, order).cast(pa.string())
     joined = pc.binary_join_element_wise(days, on_distinct(times, _times_of_day), " ")
     return pc.coalesce(joined, times.cast(pa.string()))
+
+
+def are_times_of_day(times: pa.Array) -> bool:
+    return _times_of_day(times.drop_null()[:100]).is_valid().true_count > 0
+
+
+def refuse_piled_up(user_ids: pa.Array, instants: pa.Array) -> None:
+    """Dates alone, or rounded numbers, put all of a phone's points at a few round instants."""
+    for times in (instants[:8], instants):
+        if (times.drop_null().cast(pa.int64()).to_numpy() % _ROUND_US).any():
+            return
+    points = pa.table({"user_id": user_ids, "time": instants}).drop_null()
+    distinct = points.group_by(points.column_names).aggregate([])
+    if len(points) > _LEAST_ROUNDED_TIMES * len(distinct):
+        raise FootfallError(
+            "its times are dates alone, or were rounded and lost digits. Export them again, "
+            "or name the columns for `date` and `time` under [input.columns.points]"
+        )
 
 
 def _times_of_day(column: pa.Array) -> pa.Array:
@@ -143,6 +166,8 @@ def _refuse_e_notation(text: pa.Array) -> None:
 
 
 def _from_spellings(text: pa.Array, clock: SiteClock, order: DateOrder) -> pa.Array:
+    # Trino and Presto write the zone's name.
+    text = pc.replace_substring_regex(text, rf"(\d) {re.escape(clock.timezone)}$", r"\1")
     for pattern, replacement in _REWRITES:
         text = pc.replace_substring_regex(text, pattern, replacement)
     is_number = pc.match_substring_regex(text, r"^\d+([.,]\d+)?([eE]\+?\d\d?)?$")
@@ -180,6 +205,8 @@ def _from_numbers(numbers: pa.Array, clock: SiteClock) -> pa.Array:
         if not (unix_us % 1e10).any() and len(np.unique(unix_us)) > 1:
             raise FootfallError(_ROUNDED)
     if (is_compact := (values >= 1.98e13) & (values < 2.1e13)).any():
+        if not (values[is_compact] % 1e8).any():
+            raise FootfallError(_ROUNDED)
         digits = pa.array(np.where(is_compact, values, 0).astype(np.int64)).cast(pa.string())
         wall_times = pc.strptime(digits, "%Y%m%d%H%M%S", "us", error_is_null=True)
         instants = pc.if_else(is_compact, _from_wall_times(wall_times, clock), instants)

@@ -14,9 +14,12 @@ from ..errors import FootfallError
 NULL_MARKERS = (
     *("", "-", "na", "n/a", "<na>", "nan", "nat", "null", "(null)", "<null>", "[null]", "\\n"),
     *("none", "nil", "<nil>", "undefined", "#n/a", "#value!", "#ref!", "#name?", "#null!"),
-    *("#div/0!", "#num!", "0000-00-00", "0000-00-00 00:00:00"),
+    *("#div/0!", "#num!", "#nv", "#n/d", "0000-00-00", "0000-00-00 00:00:00"),
+    *("--", "?", ".", "''", "n.a.", "(blank)", "(empty)", "(none)", "<none>", "(not set)"),
 )
 """What databases, spreadsheets and programs write for "no value", in lower case."""
+# So spelt, these are names, and no program's word for "no value".
+_NAMES = pa.array(["Na", "Nan", "Nat", "Nil"])
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
@@ -112,7 +115,10 @@ def is_absent(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return on_distinct(column, is_absent).fill_null(True)
     if is_text(column):
-        return pc.is_in(pc.ascii_lower(column.fill_null("")), pa.array(NULL_MARKERS))
+        is_marker = pc.is_in(pc.ascii_lower(column.fill_null("")), pa.array(NULL_MARKERS))
+        return (
+            pc.and_not(is_marker, pc.is_in(column, _NAMES)) if is_marker.true_count else is_marker
+        )
     return column.is_null(nan_is_null=True)
 
 

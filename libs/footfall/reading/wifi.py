@@ -1,5 +1,6 @@
 """How the `wifi_infos` column is spelt: `bssid|rssi|connected;...`."""
 
+import ast
 import json
 import re
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from ..arrays import offsets_of
 from ..errors import FootfallError
 from .ids import PLACEHOLDERS, address_keys
 from .kinds import AP_READING, PAYMENTS
-from .values import NULL_MARKERS, nulled
+from .values import NULL_MARKERS, has_byte, nulled
 
 MAX_APS_IN_SCAN = 1000
 MAX_NAME_BYTES = 100
@@ -29,7 +30,7 @@ _MEMBERS = [
 _WHITESPACE = " \t\r\n"
 # A name that is an address in the one spelling, or that can't be an address at all.
 _TIDY_NAME = r"[0-9a-f]{2}(:[0-9a-f]{2}){5}|[^;|]{1,10}|[^;|]*[g-zG-Z][^;|]*|[^;|_]*_[^;|_]*"
-_TIDY_SCAN = rf"^(({_TIDY_NAME})\|-0*[1-9][^;]*(;|$))*$"
+_TIDY_SCAN = rf"^(({_TIDY_NAME})\|-([1-9]\d?|1[01]\d)(\.\d*)?(\|[^;]*)?(;|$))*$"
 
 
 class Entries(NamedTuple):
@@ -73,9 +74,11 @@ def _tidy(text: pa.Array) -> pa.Array:
     return pc.replace_with_mask(text, pc.invert(is_tidy), scans)
 
 
-def from_json(column: pa.Array) -> pa.Array:
-    """Scans given as a list of objects, or as an object of strengths, in the usual form."""
+def in_usual_form(column: pa.Array) -> pa.Array:
+    """Of scans with commas between readings, a list of objects, or an object of strengths."""
     text = column.cast(pa.string())
+    if has_byte(text, b","):
+        text = pc.replace_substring_regex(text, r"(\|[a-zA-Z01]+), ?", r"\1;")
     is_json = pc.or_(pc.starts_with(text, "["), pc.starts_with(text, "{")).fill_null(False)
     if not is_json.true_count:
         return text
@@ -85,10 +88,11 @@ def from_json(column: pa.Array) -> pa.Array:
 
 def _from_json(text: str) -> str:
     try:
-        scan = json.loads(text)
+        # pandas saves a column of lists as Python spells them.
+        scan = ast.literal_eval(text) if "'" in text[:3] else json.loads(text)
         entries = scan.items() if isinstance(scan, dict) else scan
         return ";".join(map(_json_entry, entries))
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError, SyntaxError, RecursionError):
         return text
 
 
@@ -160,4 +164,5 @@ def _entries(text: pa.Array) -> Entries:
 
 
 def _dbm(value: str) -> float:
+    value = value.removesuffix("dbm").rstrip()
     return float(value.replace(",", ".")) if _NUMBER.fullmatch(value) else np.nan

@@ -106,3 +106,25 @@ def test_what_cannot_be_read_is_named_and_no_visitor(tmp_path, text, message):
     with pytest.raises(FootfallError, match=message) as error:
         read(tmp_path, text)
     assert "9e:b1" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("a.txt", '{"user_id": "u"}', r"\.jsonl"),
+        ("a.json", '{"user_id": {"0": "u"}, "time": {"0": 1773453900}}', "records"),
+        ("a.json", '{"columns": ["user_id"], "data": [["u"]]}', "records"),
+        ("a.osm", "<?xml version='1.0'?>", "XML"),
+    ],
+)
+def test_a_file_of_another_shape_is_named_as_such(tmp_path, name, text, advice):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(FootfallError, match=advice):
+        read_table(tmp_path / name, kinds.POINTS, ReadingSettings(), SiteClock("UTC"))
+
+
+def test_a_row_without_a_fix_needs_no_floor(tmp_path):
+    lines = ["user_id,time,x,y,floor", *["u,1773453901,0,0,", "u,1773453902,1,1,1"] * 2]
+    (tmp_path / "a.csv").write_text("\n".join(lines))
+    read = read_table(tmp_path, kinds.POINTS, ReadingSettings(), SiteClock("UTC"))
+    assert read.rows["x"].to_pylist() == [1, 1]

@@ -10,7 +10,7 @@ from footfall.clock import SiteClock
 from footfall.errors import FootfallError
 from footfall.reading import kinds
 from footfall.reading.ids import is_listed, listed_visitors, mixes_spellings, with_one_id_each
-from footfall.reading.reader import read_table
+from footfall.reading.reader import read_frame, read_table
 from footfall.reading.settings import ReadingSettings
 
 PHONE = "02:0a:c4:10:9e:b1"
@@ -41,6 +41,7 @@ def user_ids(read):
 
 def test_a_mac_address_has_one_spelling_and_what_only_looks_like_one_keeps_its_own(read):
     others = ["020AC4109EB1", "491701234567", "1234-5678-9012", "1-2-3-4-5-6", "1E5", "1.000"]
+    others += ["1.1E2", "Nan", "0"]
     assert user_ids(read([*SPELLINGS, *others])) == [PHONE] * len(SPELLINGS) + others
 
 
@@ -53,6 +54,7 @@ def test_a_mac_address_has_one_spelling_and_what_only_looks_like_one_keeps_its_o
             ["1e+05", "4.91701234567E+11", "4.917012345E11"],
             ["100000", "491701234567", "491701234500"],
         ),
+        (["101.000", "102.000"], ["101", "102"]),
         ([b"abc"], ["abc"]),
         ([bytes.fromhex("020ac4109eb1")], [PHONE]),
         (pa.array([uuid.UUID(int=255).bytes], pa.uuid()), [str(uuid.UUID(int=255))]),
@@ -64,7 +66,10 @@ def test_typed_ids_are_the_text_that_other_files_have(read, column, expected):
 
 @pytest.mark.parametrize(
     "column",
-    [["4,91701E+11"], ["4.91701e+11"], ["5E+11"], [2.0**60], pa.array([2e7], pa.float32())],
+    [
+        *([text] for text in ("4,91701E+11", "4.91701e+11", "5E+11", "4.91701E+011", "1.2E+07")),
+        *(["1.23456789E+11"], [2.0**60], pa.array([2e7], pa.float32())),
+    ],
 )
 def test_rounded_ids_are_refused_without_being_shown(read, column):
     with pytest.raises(FootfallError, match=r"rows\.parquet: ids were rounded\D+$"):
@@ -73,9 +78,10 @@ def test_rounded_ids_are_refused_without_being_shown(read, column):
 
 def test_a_null_marker_is_no_visitor_and_no_fault_of_the_file(read):
     markers = ["NULL", "\\N", "None", "#N/A", "<NA>", "undefined", "02:00:00:00:00:00", ""]
-    result = read([*markers, *"abcdefgh"])
-    assert (user_ids(result), result.reject_counts) == ([*"abcdefgh"], {"user_id is missing": 8})
-    with pytest.raises(FootfallError, match="8 where user_id is missing"):
+    markers += ["(blank)", "?", "-1", "FFFFFFFFFFFF"]
+    result, others = read([*markers, *"abcdefghijkl"]), [*"abcdefghijkl"]
+    assert (user_ids(result), result.reject_counts) == (others, {"user_id is missing": 12})
+    with pytest.raises(FootfallError, match="12 where user_id is missing"):
         read([*markers, "a"])
 
 
@@ -112,3 +118,25 @@ def test_an_exclusion_list_matches_every_spelling(line):
     stored = pd.Series([*SPELLINGS, "020ac4109eb1", "7", "12", "Ann", None])
     found = is_listed(pa.array(stored), listed_visitors([line, "", "7.0"]))
     assert found.to_pylist() == [True] * 8 + [False] * 3
+
+
+def test_an_exclusion_list_may_have_comments_quotes_and_more_columns():
+    device = str(uuid.UUID(int=255))
+    lines = [f"# {PHONE} has left", "v1,Ann", "'v2'", device.upper(), "#7"]
+    found = is_listed(pa.array([PHONE, "Ann", "v1", "v2", device, "#7"]), listed_visitors(lines))
+    assert found.to_pylist() == [False] * 2 + [True] * 4
+
+
+@pytest.mark.parametrize(
+    "column", [[bytes.fromhex("020ac4109eb1")], [uuid.UUID(int=255).bytes], [Decimal("0E-10")]]
+)
+def test_a_query_has_the_ids_that_its_file_would(read, column):
+    frame = pd.DataFrame({"user_id": column, "shop_id": "s", "arrived_at": "2026-03-14 10:00"})
+    queried = read_frame(frame, kinds.VISITS, ReadingSettings(), SiteClock("UTC"))
+    assert user_ids(queried) == user_ids(read(column))
+
+
+def test_a_first_row_of_data_is_not_shown_as_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("secret,2026-03-14 10:00,1,2,Level\n")
+    with pytest.raises(FootfallError, match="no column for user_id, time, x, y in the file"):
+        read_table(tmp_path, kinds.POINTS, ReadingSettings(), SiteClock("UTC"))

@@ -133,9 +133,11 @@ def test_other_spellings_of_outlines(tmp_path):
         LEFT.wkb_hex,
         shapely.to_geojson(LEFT),
         LEFT.boundary.wkt,
+        "MULTILINESTRING ((0 0, 10 0, 10 10), (10 10, 0 10, 0 0))",
+        "\\x" + LEFT.wkb_hex,
     ]
-    plan = from_csv(tmp_path, shop_id=[*"abcde"], geometry=outlines)
-    assert rows(plan, "area") == [(pytest.approx(25 * math.pi, rel=0.01),)] + [(100,)] * 4
+    plan = from_csv(tmp_path, shop_id=[*"abcdefg"], geometry=outlines)
+    assert rows(plan, "area") == [(pytest.approx(25 * math.pi, rel=0.01),)] + [(100,)] * 6
 
 
 def test_layers_may_differ_in_types_and_have_curves_or_their_floor_in_their_name(tmp_path):
@@ -203,6 +205,7 @@ def test_imdf(tmp_path, is_zipped):
             occupant("old", 2, validity={"start": None, "end": "2020-12-31T00:00:00Z"}),
             occupant("soup", 2, validity={"start": "2021-01-01T00:00:00Z", "end": None}),
             occupant("tea", 10, validity={"start": "2021-01-01T00:00:00Z", "end": None}),
+            occupant("unplaced", None),
         ],
     }
     (tmp_path / "venue").mkdir()
@@ -253,3 +256,40 @@ def test_a_point_at_the_origin_has_no_place_wherever_the_points_are_moved(tmp_pa
     plan = from_geojson(tmp_path, feature(1, LEFT), transform={"points": {"offset_m": [1, 1]}})
     given = pa.table({"x": [0.0, 0.0], "y": [0.0, 2.0], "floor": [1, 1]})
     assert plan.points_in_metres(given)["x"].to_pylist() == [None, 1]
+
+
+def test_a_shop_may_be_called_na_and_keeps_its_place_despite_odd_values(tmp_path):
+    names, days = ["NA", "None", "Nil"], [date(2026, 1, 1)] * 3
+    columns = {"shop_id": names, "name": names, "price": days, "valid_from": days}
+    pq.write_table(pa.table(columns | {"valid_to": [date(1900, 1, 1)] * 3}), tmp_path / "a.parquet")
+    found = rows(plan_of(tmp_path), "shop_id", "name", "price", "valid_to")
+    assert found == [(name, name, None, None) for name in sorted(names)]
+
+
+@pytest.mark.parametrize(
+    "geometry",
+    ["GEOMETRYCOLLECTION (CURVEPOLYGON ((0 0, 1 0, 1 1, 0 0)))", [[{"x": 0.0, "y": 0.0}]]],
+)
+def test_a_geometry_that_no_library_takes_is_refused(tmp_path, geometry):
+    pq.write_table(pa.table({"shop_id": ["a"], "geometry": [geometry]}), tmp_path / "a.parquet")
+    with pytest.raises(FootfallError, match="Save it as"):
+        plan_of(tmp_path)
+
+
+@pytest.mark.parametrize("names", [("shops", "seating"), ("plan", "fire_zones")])
+def test_a_layer_of_unknown_use_beside_another_is_asked_about(tmp_path, names):
+    shapes = zip(names, (LEFT, RIGHT), strict=True)
+    with pytest.raises(FootfallError, match=r"input\.shop_layers"):
+        from_layers(tmp_path, {name: (s, {"shop_id": name, "floor": 1}) for name, s in shapes})
+
+
+def test_openstreetmap_as_gdal_converts_it(tmp_path):
+    tags = {"osm_id": "", "osm_way_id": "7", "amenity": "internet_cafe"}
+    tags["other_tags"] = '"indoor"=>"room","level"=>"2"'
+    plan = from_layers(tmp_path, {"multipolygons": (LEFT, tags)})
+    assert rows(plan, "shop_id", "floor", "kind") == [("7", 2, "shop")]
+
+
+def test_openstreetmap_areas_are_the_rooms_of_a_map_that_has_no_others(tmp_path):
+    plan = from_geojson(tmp_path, feature("way/1", LEFT, indoor="area", level="1"))
+    assert rows(plan, "kind") == [("room",)]

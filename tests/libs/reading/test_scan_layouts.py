@@ -27,6 +27,12 @@ LAYOUTS = {
     "100 for unheard": PAID.assign(**{A: [-50, 100, 100], f"rssi_{B}": [-61, -70, 100]}),
     "blank for unheard": PAID.assign(**{A.upper(): [-50, None, 0], B: [-61, -70, None]}),
     "-110 for unheard": PAID.assign(**{A: [-50, -110, -110], B: [-61, -70, -110]}),
+    "-100 and blanks": PAID.assign(**{A: [-50, -100, None], B: [-61, -70, -100]}),
+    "commas and units": PAID.assign(
+        wifi_infos=[f"{A}|-50|false, {B}|-61|true", f"{B}|-70dBm;{A}|-128", ""]
+    ),
+    "as pandas saves lists": PAID.assign(wifi_list=list(map(repr, OBJECTS))),
+    "other names": LONG.rename(columns={"BSSID": "wifi_bssid", "RSSI": "signal_level"}),
     "a row for each": LONG,
     "with units": LONG.assign(RSSI=["-50 dBm", "-70 dBm", "-61dBm", ""]),
     "JSON text": PAID.assign(wifi_infos=list(map(json.dumps, HEARD))),
@@ -98,3 +104,11 @@ def test_a_mapped_column_must_be_in_an_input_but_not_in_a_query(tmp_path):
     assert (
         scans(read_table(tmp_path, kinds.SCANS, ReadingSettings(columns=columns), CLOCK)) == HEARD
     )
+
+
+@pytest.mark.parametrize("names", [["mac", "rssi"], ["bssid", "pegel"], ["ap1", "rssi1"], ["scan"]])
+def test_scans_in_an_unknown_layout_are_not_passed_over(tmp_path, names):
+    PAID.assign(lon=9.5, lat=50.5, **dict.fromkeys(names, "")).to_csv(tmp_path / "a.csv")
+    with pytest.raises(FootfallError, match=r"seems to hold Wi-Fi scans.*input\.wifi_layout"):
+        read(tmp_path)
+    assert scans(read(tmp_path, wifi_layout="wifi_infos")) == [{}] * 3

@@ -48,6 +48,11 @@ SPELLINGS = [
     "2017-08-27 18:50:00:000",
     "2017-08-27T12:50:00+02:00[Europe/Berlin]",
     "2017-08-27_18-50-00",
+    "27AUG2017:18:50:00",
+    "August 27, 2017 at 6:50 PM",
+    "Sun 27 Aug 10:50:00 UTC 2017",
+    "2017-08-27 18:50:00.000 Asia/Shanghai",
+    '{"$date":"2017-08-27T10:50:00Z"}',
     "20170827 18:50:00",
     "27/Aug/2017:18:50:00 +0800",
     "27-AUG-17 06.50.00.000000 PM",
@@ -235,3 +240,45 @@ def test_int96_is_utc_unless_its_writer_says_otherwise(tmp_path, value, has_arro
     pq.write_table(rows, path, use_deprecated_int96_timestamps=True, store_schema=has_arrow_schema)
     read = read_table(path, kinds.VISITS, ReadingSettings(), SHANGHAI)
     assert read.rows["arrived_at"].to_pylist() == [INSTANT]
+
+
+def points_at(count=1, settings=None, **columns):
+    frame = pd.DataFrame({"user_id": ["u"] * count, "x": 1, "y": 1} | columns)
+    return read_frame(frame, kinds.POINTS, settings or ReadingSettings(), SHANGHAI)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"day": "2017-08-27", "time": "0 days 18:50:00"},
+        {"Date": "2017-08-27", "Time of day": "18:50"},
+        {"event_date": "2017-08-27", "event_time": "18:50"},
+        {"time": pd.Period("2017-08-27 18:50", "s")},
+    ],
+)
+def test_other_names_and_types_of_date_and_time(columns):
+    assert points_at(**columns).rows["time"].to_pylist() == [INSTANT]
+
+
+def test_a_time_of_day_takes_the_date_that_is_named_like_it_or_asks_for_one():
+    settings = ReadingSettings(columns={"points": {"time": "seen_time"}})
+    found = points_at(1, settings, seen_time="18:50", seen_date="2017-08-27", date="2001-01-01")
+    assert found.rows["time"].to_pylist() == [INSTANT]
+    assert "name the `date`" in str(points_at(time="18:50", born="1990-01-01").reject_counts)
+
+
+@pytest.mark.parametrize("time", ["2017-08-27", 1503830000000, 20170800000000])
+def test_points_piled_up_at_a_round_time_are_refused(time):
+    with pytest.raises(FootfallError, match="lost digits"):
+        points_at(21, time=time)
+
+
+def test_many_phones_may_be_seen_at_midnight():
+    assert points_at(30, user_id=range(30), time="2017-08-27 00:00").rows.num_rows == 30
+
+
+def test_a_date_column_does_not_mend_whole_times_that_are_out_of_order():
+    visit = {"user_id": "u", "shop_id": "s", "date": "2017-08-27"}
+    visit |= {"arrived_at": "2017-08-27 23:00", "left_at": "2017-08-27 01:00"}
+    read = read_frame(pd.DataFrame([visit]), kinds.VISITS, ReadingSettings(), SHANGHAI)
+    assert read.reject_counts == {"left_at is before arrived_at": 1}

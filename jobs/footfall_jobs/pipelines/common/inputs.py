@@ -58,7 +58,10 @@ def _excluded_user_ids(state: PipelineState) -> list[str]:
     if path is None:
         return []
     try:
-        return listed_visitors(read_bytes(path).decode("utf-8-sig").splitlines())
+        content = read_bytes(path)
+        # Excel's "Unicode text" and Windows PowerShell write UTF-16.
+        encoding = "utf-16" if content.startswith(b"\xff\xfe") else "utf-8-sig"
+        return listed_visitors(content.decode(encoding).splitlines())
     except (OSError, UnicodeDecodeError, FootfallError) as error:
         raise FootfallError(f"Can't read input.excluded_users, {path}: {error}.") from None
 
