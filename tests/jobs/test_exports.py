@@ -108,3 +108,12 @@ def test_a_shop_on_an_unknown_floor_stops_a_run_and_stairs_do_not(tmp_path):
         site.run("ingest")
     site.deliver(plan.assign(kind=["shop", "shop", "stairs"]), "shops.csv")
     assert site.run("ingest") == ["ingest"]
+
+
+def test_payments_with_gps_but_no_readable_scan_are_said(tmp_path, caplog):
+    site = Site(tmp_path, 'payments = "payments"')
+    unsigned = payments_of(0).assign(wifi_infos="ap1|55|true", longitude=9.5, latitude=50.5)
+    site.deliver(unsigned, "payments/0.csv")
+    site.run("payments")
+    assert "goes by GPS alone" in caplog.text
+    assert "goes by GPS alone" in site.command("check").output + caplog.text.split("alone", 1)[1]

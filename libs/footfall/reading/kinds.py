@@ -73,7 +73,7 @@ def _without(schema: pa.Schema, *names: str) -> pa.Schema:
 
 _TRIP_ID = tables.VISITS.field("trip_id")
 _TIME = ("time", "date and time", "datetime", "timestamp", "time of day", "event time")
-_DATE = {"date": ("day", "dt", "event date", "visit date", "日期")}
+_DATE: dict[str, tuple[str, ...]] = {"date": ("day", "dt", "event date", "visit date", "日期")}
 _LONGITUDE = ("longitude", "lon", "lng")
 _LATITUDE = ("latitude", "lat")
 _FIX = {"longitude": _LONGITUDE, "latitude": _LATITUDE}

@@ -35,8 +35,9 @@ def is_list(data_type: pa.DataType) -> bool:
 
 def has_byte(text: pa.Array, byte: bytes) -> bool:
     """A quick look, to spare clean text the patterns. It may also see a slice's neighbours."""
-    content = text.buffers()[2]
-    return content is not None and byte in content.to_pybytes()
+    content = memoryview(text.buffers()[2] or b"")
+    # Small copies stay in the processor's cache.
+    return any(byte in bytes(content[at : at + 65536]) for at in range(0, len(content), 65536))
 
 
 def nulled(column: pa.Array, is_null: pa.Array) -> pa.Array:

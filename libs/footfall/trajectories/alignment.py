@@ -234,13 +234,13 @@ def _plainly_other_axes(sample: _Sample) -> Transform | None:
 
 
 def _plan_in_feet(sample: _Sample, shops: pa.Table) -> Transform | None:
-    """For too few visitors to search: all are in one of several huge shops, but needn't be."""
+    """For too few visitors to search: the shops are huge, and in feet many more are entered."""
     sizes_m = np.sqrt(shapely.area(shapely.from_wkb(shops["geometry"].to_numpy())))
     if sample.track.max() + 1 >= 2 * _LEAST_TRACKS or np.median(sizes_m) < _HUGE_SHOP_M:
         return None
     enlarged = Transform(scale=1 / METRES_PER_UNIT["feet"])
     new, old = sample.fit(enlarged), sample.fit(Transform())
-    is_spread = np.count_nonzero(new.hits_by_shop) >= 3 * max(np.count_nonzero(old.hits_by_shop), 1)
+    is_spread = np.count_nonzero(new.hits_by_shop) >= 3 * (np.count_nonzero(old.hits_by_shop) or 1)
     return enlarged if is_spread and new.hits.mean() > 0.75 else None
 
 

@@ -14,7 +14,7 @@ from ...lake.store import Partition
 from ..common.daily import in_stated_order, profile_rows
 from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED
 from .datasets import INGESTED_PAYMENTS, PAYMENTS
-from .signals import has_signal, lacks_signal
+from .signals import has_signal, lacks_signal, warn_if_only_gps
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +39,11 @@ def publish_payments(job: Job) -> None:
     if inputs.excluded_users and not (inputs.points or inputs.visits):
         log.warning("%s", PAYMENTS_ARE_NOT_EXCLUDED)
     # Before anything is published, or the next run would train on it.
-    if not has_signal(read(job.units[-1])[0]):
+    if has_signal(newest := read(job.units[-1])[0]):
+        warn_if_only_gps(newest, inputs, f"of {job.units[-1]}")
+    else:
         if not any(has_signal(read(day)[0]) for day in sorted(deliveries, reverse=True)):
             raise FootfallError(lacks_signal("in input.payments"))
         log.warning("%s", lacks_signal(f"of {job.units[-1]}"))
+    del newest
     job.publish_days(PAYMENTS, build)

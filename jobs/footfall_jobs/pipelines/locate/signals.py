@@ -1,16 +1,28 @@
 """Whether payments hold anything that locate could learn a shop from."""
 
+import logging
+
 import pyarrow as pa
 
 from footfall.locate.gps import is_on_earth
+from footfall.reading.settings import ReadingSettings
 from footfall.reading.wifi import parse_entries
 
+log = logging.getLogger(__name__)
 _ROWS_AT_ONCE = 10_000
+_HOW_TO_NAME_SCANS = (
+    "Under [input.columns.payments], name the column for wifi_infos, or those for bssid and rssi. "
+    'For a column per AP, set input.wifi_layout = "column_per_ap". Strengths must be in dBm, '
+    "below 0."
+)
 
 
 def has_signal(payments: pa.Table) -> bool:
-    if is_on_earth(payments["longitude"].to_numpy(), payments["latitude"].to_numpy()).any():
-        return True
+    has_fix = is_on_earth(payments["longitude"].to_numpy(), payments["latitude"].to_numpy())
+    return bool(has_fix.any()) or has_wifi(payments)
+
+
+def has_wifi(payments: pa.Table) -> bool:
     scans = payments["wifi_infos"].drop_null()
     starts = range(0, len(scans), _ROWS_AT_ONCE)
     return any(len(parse_entries(scans.slice(start, _ROWS_AT_ONCE)).row) for start in starts)
@@ -19,7 +31,16 @@ def has_signal(payments: pa.Table) -> bool:
 def lacks_signal(where: str) -> str:
     return (
         f"No payment {where} has a Wi-Fi reading or a GPS fix, so locate has nothing to go by. "
-        "Under [input.columns.payments], name the column for wifi_infos, those for bssid and rssi, "
-        "or those for longitude and latitude. For a column per AP, set "
-        'input.wifi_layout = "column_per_ap". Strengths must be in dBm, below 0.'
+        f"{_HOW_TO_NAME_SCANS} Name the columns for longitude and latitude likewise."
     )
+
+
+def warn_if_only_gps(payments: pa.Table, settings: ReadingSettings, where: str) -> None:
+    """Scans under other names, or without their minus signs, look like a site that has none."""
+    if settings.wifi_layout == "auto" and not has_wifi(payments):
+        log.warning(
+            "No payment %s has a Wi-Fi reading, so locate goes by GPS alone. %s "
+            'If there are no scans, set input.wifi_layout = "wifi_infos".',
+            where,
+            _HOW_TO_NAME_SCANS,
+        )
