@@ -1,6 +1,7 @@
 """Files that must be unpacked, or fetched, before they can be read."""
 
 import shutil
+import tarfile
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -11,9 +12,10 @@ from pathlib import Path
 from ..errors import FootfallError
 from ..storage import entry_at, is_on_s3, open_file
 from .batches import open_stream
-from .files import ARCHIVE_SUFFIXES, InputFile
+from .files import ARCHIVE_SUFFIXES, TAR_SUFFIXES, InputFile
 from .listing import list_sources
 
+_TAR_OPTIONS: dict = {"filter": "data"} if hasattr(tarfile, "data_filter") else {}
 _SHAPEFILE_SUFFIXES = (".shx", ".dbf", ".cpg")
 
 
@@ -33,16 +35,28 @@ def member_names(archive: InputFile) -> list[str]:
         return members.namelist()
 
 
-@contextmanager
-def unzipped(archive: InputFile) -> Iterator[list[InputFile]]:
-    """The tables in a zip archive, found as they would be in a folder."""
-    with tempfile.TemporaryDirectory(prefix="footfall-") as folder:
+def _unpack(archive: InputFile, folder: str) -> None:
+    if archive.suffix in TAR_SUFFIXES:
+        with on_local_disk(archive) as path, tarfile.open(path) as tar:
+            # Python has had extraction filters only since 3.11.4.
+            for member in filter(tarfile.TarInfo.isfile, tar):
+                steps = (step for step in member.name.split("/") if step not in ("", ".."))
+                member.name = "/".join(steps)
+                tar.extract(member, folder, set_attrs=False, **_TAR_OPTIONS)
+    else:
         with _opened(archive) as members:
             members.extractall(folder)
+
+
+@contextmanager
+def unzipped(archive: InputFile) -> Iterator[list[InputFile]]:
+    """The tables in an archive, found as they would be in a folder."""
+    with tempfile.TemporaryDirectory(prefix="footfall-") as folder:
+        _unpack(archive, folder)
         files: list[InputFile] = []
         for source in list_sources(folder):
             name = Path(source.path).relative_to(folder)
-            if source.why_unread or source.path.lower().endswith(ARCHIVE_SUFFIXES):
+            if source.why_unread or any(f.suffix in ARCHIVE_SUFFIXES for f in source.files):
                 why = source.why_unread or "an archive within an archive must be unpacked first"
                 raise FootfallError(f"it holds {name}, and {why}")
             files += source.files

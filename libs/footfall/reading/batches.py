@@ -1,5 +1,8 @@
 """What the readers of each file format have in common."""
 
+import lzma
+import shutil
+import tempfile
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -29,7 +32,14 @@ class RawBatch:
 
 def open_stream(file: InputFile) -> pa.NativeFile:
     """The file's bytes, uncompressed."""
-    return pa.input_stream(open_file(file.path), file.compression)
+    if file.compression != "xz":
+        return pa.input_stream(open_file(file.path), file.compression)
+    # Arrow has no xz. The copy outlives its name for as long as the stream is open.
+    with open_file(file.path) as packed, tempfile.NamedTemporaryFile(prefix="footfall-") as copy:
+        with lzma.open(packed) as content:
+            shutil.copyfileobj(content, copy)
+        copy.flush()
+        return pa.OSFile(copy.name)
 
 
 def with_floor_in_name(rows: pa.Table, name: str, kind: Kind) -> pa.Table:

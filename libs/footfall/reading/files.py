@@ -11,10 +11,11 @@ from ..storage import Entry
 PARQUET_SUFFIXES = (".parquet", ".pq", ".geoparquet")
 MAP_SUFFIXES = (".geojson", ".gpkg", ".shp")
 SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-ARCHIVE_SUFFIXES = (".zip", ".imdf")
+TAR_SUFFIXES = (".tar", ".tgz")
+ARCHIVE_SUFFIXES = (".zip", ".imdf", *TAR_SUFFIXES)
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _CSV_SUFFIXES = (".csv", ".tsv", ".txt")
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2"}
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".bz2": "bz2", ".lz4": "lz4", ".xz": "xz"}
 _TABLE_SUFFIXES = {
     *_CSV_SUFFIXES, *PARQUET_SUFFIXES, *MAP_SUFFIXES, *SHEET_SUFFIXES, *JSON_SUFFIXES,
     *ARCHIVE_SUFFIXES,
@@ -56,7 +57,7 @@ class InputFile:
     @property
     def is_readable(self) -> bool:
         """Whether it has a format that can be read. Compressed text needs no suffix of its own."""
-        return self.suffix in _TABLE_SUFFIXES or bool(self.compression and self.suffix != ".tar")
+        return self.suffix in _TABLE_SUFFIXES or bool(self.compression)
 
 
 @dataclass(frozen=True)

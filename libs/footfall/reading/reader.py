@@ -5,6 +5,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from lzma import LZMAError
+from tarfile import TarError
 from typing import Literal
 
 import numpy as np
@@ -43,7 +45,7 @@ def naming(source: Location) -> Iterator[None]:
         yield
     except FootfallError as error:
         raise type(error)(f"{source}: {str(error).removesuffix('.')}.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid) as error:
+    except (OSError, EOFError, zlib.error, LZMAError, TarError, pa.ArrowInvalid) as error:
         if is_s3_fault(error):
             raise TransientError(f"{source}: S3 didn't hand it over ({error}).") from None
         is_access = isinstance(error, FileNotFoundError | PermissionError | IsADirectoryError)
@@ -161,8 +163,8 @@ def _format_of(
     is_plan = kind.table == "shops"
     if file.suffix in ARCHIVE_SUFFIXES:
         # GDAL reads the Shapefiles in an archive as its layers.
-        is_map = is_plan and any(re.fullmatch(r"(?i)[^/]+\.shp", n) for n in member_names(file))
-        return "map" if is_map else "zip"
+        names = member_names(file) if is_plan and file.suffix == ".zip" else []
+        return "map" if any(re.fullmatch(r"(?i)[^/]+\.shp", name) for name in names) else "zip"
     if file.suffix in MAP_SUFFIXES or (is_plan and file.suffix == ".json"):
         return "map"
     if file.suffix in SHEET_SUFFIXES:

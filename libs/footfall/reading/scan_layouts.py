@@ -52,7 +52,10 @@ def _by_scan(rows: pa.Table) -> pa.Table:
     entries = rows["wifi_infos"].fill_null("").cast(pa.large_string())
     numbered = rows.select(keys).append_column("entry", entries)
     numbered = numbered.append_column("row", pa.arange(0, len(rows)))
-    scans = numbered.group_by(keys, use_threads=False)
+    # Rows without a time are of no one scan, and each is rejected.
+    lacks_time = rows["time_stamp"].is_null() if "time_stamp" in keys else False
+    numbered = numbered.append_column("stray", pc.if_else(lacks_time, numbered["row"], None))
+    scans = numbered.group_by([*keys, "stray"], use_threads=False)
     scans = scans.aggregate([("row", "min"), ("entry", "list")]).sort_by("row_min")
     text = pc.binary_join(scans["entry_list"], pa.scalar(";", pa.large_string()))
     return scans.select(keys).append_column("wifi_infos", pc.utf8_trim(text, ";"))

@@ -112,3 +112,9 @@ def test_scans_in_an_unknown_layout_are_not_passed_over(tmp_path, names):
     with pytest.raises(FootfallError, match=r"seems to hold Wi-Fi scans.*input\.wifi_layout"):
         read(tmp_path)
     assert scans(read(tmp_path, wifi_layout="wifi_infos")) == [{}] * 3
+
+
+def test_readings_without_their_payment_are_rejected_one_by_one(tmp_path):
+    pd.concat([LONG, LONG[["BSSID", "RSSI"]][:3]]).to_csv(tmp_path / "a.csv", index=False)
+    with pytest.raises(FootfallError, match="3 of 6 rows"):
+        read(tmp_path)

@@ -117,7 +117,7 @@ def test_nothing_in_an_archive_is_passed_over(tmp_path, members, message):
 
 
 def test_data_that_cannot_be_read_is_named_and_documents_are_not(tmp_path, caplog):
-    others = ["b.orc", "c.avro", "d.tar.gz", "README", "a.csv.md5", "a.manifest.json", "e.csv.part"]
+    others = ["b.orc", "c.avro", "d.7z", "README", "a.csv.md5", "a.manifest.json", "e.csv.part"]
     assert (
         rows(write(tmp_path, {"license_plates.csv": CSV} | dict.fromkeys(others, "?"))) == EXPECTED
     )
@@ -221,3 +221,16 @@ def test_an_input_is_a_path_or_on_s3():
     assert InputSettings(visits="s3a://bucket/visits/").visits == "s3://bucket/visits"
     with pytest.raises(ValueError, match="not gs://"):
         InputSettings(visits="gs://bucket/visits")
+
+
+@pytest.mark.parametrize("suffix", ["xz", "tar", "tar.gz", "tar.xz"])
+def test_xz_and_tar_are_read_and_refused_when_cut_short(tmp_path, suffix):
+    path = tmp_path / f"a.csv.{suffix}"
+    visits = pd.DataFrame({"user_id": range(200), "shop_id": "s", "arrived_at": "2026-03-14 10:00"})
+    tar = {"method": "tar", "archive_name": "./days/a.csv"}
+    visits.to_csv(path, index=False, compression="xz" if suffix == "xz" else tar)
+    reading = kinds.VISITS, ReadingSettings(), SiteClock("UTC")
+    assert read_table(tmp_path, *reading).rows.num_rows == 200
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 3])
+    with pytest.raises(FootfallError, match="cut short"):
+        read_table(tmp_path, *reading)
