@@ -13,7 +13,8 @@ import click
 from footfall.errors import FootfallError
 from footfall.reading import kinds
 from footfall.reading.batches import Slice
-from footfall.reading.listing import list_files, list_sources
+from footfall.reading.files import InputFile
+from footfall.reading.listing import list_sources
 from footfall.reading.reader import raw_batches
 from footfall.reading.settings import ReadingSettings
 from footfall.settings import load_settings
@@ -91,7 +92,7 @@ def init(folder: Path, timezone: str) -> None:
 def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
     found: dict[str, list[Path]] = defaultdict(list)
     shop_lists = {}
-    for file in list_files(folder):
+    for file in _readable_files(folder):
         if (path := Path(file.path)).relative_to(folder).parts[0] == "var":
             continue
         for kind in _KINDS_IN_TURN:
@@ -123,8 +124,11 @@ def _pattern(table: str, files: list[Path], folder: Path) -> str:
 
 
 def _paths(pattern: Path) -> set[Path]:
-    sources = (source for source in list_sources(pattern) if not source.why_unread)
-    return {Path(file.path) for source in sources for file in source.files}
+    return {Path(file.path) for file in _readable_files(pattern)}
+
+
+def _readable_files(pattern: Path) -> list[InputFile]:
+    return [file for each in list_sources(pattern) if not each.why_unread for file in each.files]
 
 
 def _toml(text: str) -> str:

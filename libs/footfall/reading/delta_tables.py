@@ -19,7 +19,8 @@ def delta_source(folder: str) -> Source:
         return Source(folder, tuple(_files(table, folder)), "delta")
     except DeltaError as error:
         cause = str(error).strip().partition("\n")[0]
-        return Source(folder, (), "delta", why_unread=f"its Delta log can't be read ({cause})")
+        why = f"its Delta log can't be read ({cause})"
+        return Source(folder, (), "delta", why_unread=why, is_refused=True)
 
 
 def _files(table: DeltaTable, folder: str) -> list[InputFile]:

@@ -20,6 +20,10 @@ _TABLE_SUFFIXES = {
     *_CSV_SUFFIXES, *PARQUET_SUFFIXES, *MAP_SUFFIXES, *SHEET_SUFFIXES, *JSON_SUFFIXES,
     *ARCHIVE_SUFFIXES,
 }  # fmt: skip
+UNREAD_DATA_SUFFIXES = (
+    ".orc", ".avro", ".feather", ".arrow", ".ipc", ".h5", ".hdf5", ".dta", ".sav", ".rds", ".dat",
+    ".numbers", ".7z", ".rar", ".br", ".snappy", ".lzo", ".deflate", ".z",
+)  # fmt: skip
 _UNFINISHED_SUFFIXES = (".tmp", ".part", ".partial", ".filepart", ".crdownload", ".done")
 # Documents, checksums, and the files that go with a Shapefile or a GeoPackage.
 _NOT_DATA = re.compile(
@@ -71,6 +75,8 @@ class Source:
     """Whether it is a Spark folder with `_SUCCESS`."""
     why_unread: str = ""
     """Why it is only named, and not read."""
+    is_refused: bool = False
+    """Whether it is unread and surely finished data, so that a result without it is wrong."""
 
 
 def is_hidden(name: str) -> bool:

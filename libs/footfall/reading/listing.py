@@ -14,7 +14,7 @@ from urllib.parse import unquote
 
 from ..errors import FootfallError, TransientError
 from ..storage import Entry, FolderTree, Location, entry_at, is_on_s3
-from .files import InputFile, Source, is_hidden, may_be_data
+from .files import UNREAD_DATA_SUFFIXES, InputFile, Source, is_hidden, may_be_data
 
 log = logging.getLogger(__name__)
 
@@ -56,21 +56,23 @@ def list_sources(
     return sorted(walk.sources(), key=lambda source: source.path)
 
 
-def list_files(pattern: Location) -> list[InputFile]:
-    """Those that can be read. The others are named in the log."""
+def require_files(pattern: Location) -> list[InputFile]:
+    """Those that can be read. The others are refused, or named in the log."""
     files: list[InputFile] = []
     for source in list_sources(pattern):
+        if source.is_refused:
+            raise unread_error(source)
         if source.why_unread:
-            log.warning("%s isn't read: %s.", source.path, source.why_unread)
+            log.warning("%s", unread_error(source))
         else:
             files += source.files
+    if not files:
+        raise no_files_error(pattern)
     return files
 
 
-def require_files(pattern: Location) -> list[InputFile]:
-    if files := list_files(pattern):
-        return files
-    raise no_files_error(pattern)
+def unread_error(source: Source) -> FootfallError:
+    return FootfallError(f"{source.path} isn't read: {source.why_unread}.")
 
 
 def no_files_error(pattern: Location) -> FootfallError:
@@ -179,7 +181,8 @@ class _Walk:
     ) -> None:
         if not is_readable:
             why = "footfall doesn't read this format. Convert it to CSV or Parquet"
-            self.whole.append(Source(file.path, (file,), why_unread=why))
+            is_data = file.suffix in UNREAD_DATA_SUFFIXES
+            self.whole.append(Source(file.path, (file,), why_unread=why, is_refused=is_data))
         elif not (_SPARK_PART.match(file.name) or (output and is_part_name(file.name))):
             self.whole.append(Source(file.path, (file,)))
         elif output and output.is_unfinished:

@@ -166,16 +166,26 @@ def test_a_refused_file_is_told_once_and_its_rejects_go_when_it_is_corrected(sit
     assert site.table("rejects")["file"].tolist() == ["a.csv"]
 
 
-def test_a_format_that_is_not_read_is_named_and_stops_nothing(site, caplog):
+def test_a_file_that_may_be_data_is_named_and_stops_nothing(site, caplog):
     site.send("a.csv", visits_of(0))
-    (site.folder / "visits/b.orc").write_text("ORC")
+    (site.folder / "visits/b.csv.bak").write_text("?")
     site.run("visits")
     caplog.clear()
     site.send("c.csv", visits_of(1))
     site.assert_holds(visits_of(0), visits_of(1))
     [event] = site.told("file_refused")
     for said in (event["text"], caplog.text, site.command("status").output):
-        assert "b.orc isn't read" in " ".join(said.split())
+        assert "b.csv.bak isn't read" in " ".join(said.split())
+
+
+def test_data_in_a_format_that_is_not_read_stops_its_own_night(site):
+    site.send("a.csv", visits_of(0))
+    (site.folder / "visits/b.orc").write_text("ORC")
+    with pytest.raises(FootfallError, match=r"b\.orc isn't read"):
+        site.run("visits")
+    site.send("c.csv", visits_of(2))
+    site.assert_holds(visits_of(0), visits_of(2))
+    assert len(site.told("file_refused")) == 1
 
 
 def test_a_file_that_grows_while_it_is_read_waits_for_the_next_try(site):

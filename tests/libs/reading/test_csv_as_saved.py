@@ -9,7 +9,7 @@ import pytest
 from footfall.clock import SiteClock
 from footfall.errors import FootfallError
 from footfall.reading import csv_files, kinds
-from footfall.reading.listing import list_files
+from footfall.reading.listing import require_files
 from footfall.reading.reader import read_slice, read_table, slice_file
 from footfall.reading.settings import ReadingSettings
 
@@ -193,7 +193,7 @@ def test_slices_of_a_large_file_hold_every_row_once(tmp_path, monkeypatch):
     path = tmp_path / "points.csv"
     rows = "".join(f"{row},2017-08-27 18:50:00,1.5,2.5,1\n" for row in range(200_000))
     path.write_text("Title\n" + HEADER + rows)
-    slices = slice_file(*list_files(path), kinds.POINTS, ReadingSettings())
+    slices = slice_file(*require_files(path), kinds.POINTS, ReadingSettings())
     batches = [b for s in slices for b in read_slice(s, kinds.POINTS, ReadingSettings(), CLOCK)]
     assert len(slices) > 1
     assert [int(u) for b in batches for u in b.rows["user_id"].to_pylist()] == list(range(200_000))

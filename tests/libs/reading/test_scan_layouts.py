@@ -9,7 +9,7 @@ import pytest
 from footfall.clock import SiteClock
 from footfall.errors import FootfallError
 from footfall.reading import kinds, parquet_files
-from footfall.reading.listing import list_files
+from footfall.reading.listing import require_files
 from footfall.reading.reader import read_frame, read_table, slice_file
 from footfall.reading.settings import ReadingSettings
 from footfall.reading.wifi import tidy_scans
@@ -80,7 +80,7 @@ def test_a_scan_stays_whole_across_batches_and_slices(tmp_path, monkeypatch):
     for name, value in {"_WIDE_BATCH_ROWS": 1, "SLICE_ROWS": 1, "_SMALL_FILE_BYTES": 0}.items():
         monkeypatch.setattr(parquet_files, name, value)
     LONG.to_parquet(tmp_path / "a.parquet", row_group_size=1)
-    assert len(slice_file(*list_files(tmp_path), kinds.PAYMENTS, ReadingSettings())) == 1
+    assert len(slice_file(*require_files(tmp_path), kinds.PAYMENTS, ReadingSettings())) == 1
     assert scans(read(tmp_path)) == HEARD
 
 

@@ -117,11 +117,13 @@ def test_nothing_in_an_archive_is_passed_over(tmp_path, members, message):
 
 
 def test_data_that_cannot_be_read_is_named_and_documents_are_not(tmp_path, caplog):
-    others = ["b.orc", "c.avro", "d.7z", "README", "a.csv.md5", "a.manifest.json", "e.csv.part"]
+    others = ["b.bak", "c", "d.log", "README", "a.csv.md5", "a.manifest.json", "e.csv.part"]
     assert (
         rows(write(tmp_path, {"license_plates.csv": CSV} | dict.fromkeys(others, "?"))) == EXPECTED
     )
-    assert [Path(record.args[0]).name for record in caplog.records] == others[:3]
+    assert [Path(message.split()[0]).name for message in caplog.messages] == others[:3]
+    with pytest.raises(FootfallError, match=r"f\.avro isn't read"):
+        read(write(tmp_path, {"f.avro": "?"}))
 
 
 @pytest.mark.parametrize(

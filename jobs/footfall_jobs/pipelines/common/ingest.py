@@ -7,7 +7,7 @@ from typing import NamedTuple
 from footfall.errors import FootfallError, TransientError
 from footfall.reading.files import InputFile
 from footfall.reading.kinds import SOURCES
-from footfall.reading.listing import require_files
+from footfall.reading.listing import require_files, unread_error
 
 from ...engine.console import counted
 from ...engine.job import Job
@@ -83,10 +83,9 @@ def _read(
     read, refused = {}, {}
     for source in sources:
         files |= source.unread_files(job.ledger, job.recipe)
-        if why := source.listed.why_unread:
-            path, stamp = source.listed.path, source.stamp(job.recipe).file
-            error = FootfallError(f"{path} isn't read: {why}.")
-            refused[source.name] = _Refused(path, stamp, error, [], may_stop_the_run=False)
+        if (listed := source.listed).why_unread:
+            stamp, error = source.stamp(job.recipe).file, unread_error(listed)
+            refused[source.name] = _Refused(listed.path, stamp, error, [], listed.is_refused)
     results = reader.read(list(files.values()), job.map_tasks)
     for name, file in files.items():
         if (result := results[file.path]).error:
