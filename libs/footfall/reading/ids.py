@@ -50,6 +50,8 @@ def parse_ids(column: pa.Array) -> pa.Array:
 
 def _without_zero_decimals(ids: pa.Array) -> pa.Array:
     """`1.000` and `1,000` may be a thousand, unless every id ends so."""
+    if not (has_byte(ids, b".") or has_byte(ids, b",")):
+        return ids
     is_decimal = not pc.match_substring_regex(ids, r"[.,]000$").false_count
     zeros = "0+" if is_decimal else "(00?|0{4,})"
     return pc.replace_substring_regex(ids, rf"^(\d+)[.,]{zeros}$", r"\1")
@@ -72,11 +74,15 @@ def address_keys(ids: pa.Array) -> pa.Array:
 
 def spell_visitors(ids: pa.Array) -> pa.Array:
     """Only sure addresses are respelt: twelve digits alone may be a hash or a customer's number."""
-    if any(has_byte(ids, mark) for mark in (b":", b"-", b".", b" ", b"_")):
+    if _has_separators(ids):
         is_address = pc.match_substring_regex(ids, _ANY_ADDRESS)
         if is_address.true_count:
             ids = _respelt(ids, pc.and_(is_address, pc.match_substring_regex(ids, _SURE_ADDRESS)))
     return nulled(ids, pc.is_in(pc.ascii_lower(ids), PLACEHOLDERS))
+
+
+def _has_separators(ids: pa.Array) -> bool:
+    return any(has_byte(ids, mark) for mark in (b":", b"-", b".", b" ", b"_"))
 
 
 def _respelt(ids: pa.Array, is_address: pa.Array) -> pa.Array:
@@ -97,7 +103,7 @@ def with_one_id_each(rows: pa.Table) -> pa.Table:
     """
     for name, respell in (("user_id", _one_id_each), ("shop_id", _without_zero_decimals)):
         if name in rows.column_names:
-            given = pc.unique(rows[name]).drop_null()
+            given = pc.unique(rows[name]).cast(pa.string()).drop_null()
             if not (spelt := respell(given)).equals(given):
                 ids = spelt.take(pc.index_in(rows[name], given))
                 rows = rows.set_column(rows.column_names.index(name), name, ids)
@@ -106,6 +112,10 @@ def with_one_id_each(rows: pa.Table) -> pa.Table:
 
 def _one_id_each(distinct: pa.Array) -> pa.Array:
     spelt = spell_visitors(_without_zero_decimals(parse_text(distinct)))
+    # Without separators, only letter case can spell one address in two ways.
+    is_one_case = any(case(spelt).equals(spelt) for case in (pc.ascii_lower, pc.ascii_upper))
+    if is_one_case and not _has_separators(spelt):
+        return spelt
     keys = address_keys(spelt)
     counts = pc.value_counts(keys)
     shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))

@@ -117,9 +117,10 @@ class _Comparer:
         self._lake, self._table, self._context = lake, table, day.context
         self._new = new = HashedRows.load(lake, table, day.new)
         self._new_us = np.sort(new.time_us)
-        is_added = ~np.isin(new.key, np.concatenate([new.key[:0], *(old.key for old in earlier)]))
+        earlier_keys = np.concatenate([new.key[:0], *(old.key for old in earlier)])
+        is_added = ~is_among(new.key, np.sort(earlier_keys))
         self._added = AddedRows(np.sort(new.time_us[is_added]), np.sort(new.end_us[is_added]))
-        self._added_visitors = np.unique(new.visitor[is_added])
+        self._added_visitors = np.sort(new.visitor[is_added])
         self._periods: list[tuple[int, int, int]] = []
         """That were restated so far: the rows, and the first and last time."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from footfall.clock import microseconds
 from footfall.hashes import Hashes, hash_rows
@@ -53,11 +54,10 @@ class HashedRows:
 
     def paired_with(self, other: "HashedRows") -> Pairing:
         """Each of theirs pairs with one of ours at most, and with an equal one if it can."""
-        is_equal = _is_matched(self.row, np.argsort(self.row), other._sorted_rows)
-        if is_equal.all():
-            return Pairing(is_equal, is_equal)
-        equal_first = np.lexsort((~is_equal, self.key))
-        return Pairing(is_equal, _is_matched(self.key, equal_first, other._sorted_keys))
+        is_equal = _has_partner(self.row, other._sorted_rows, taken=self.row[:0])
+        is_paired, taken = is_equal.copy(), np.sort(self.key[is_equal])
+        is_paired[~is_equal] = _has_partner(self.key[~is_equal], other._sorted_keys, taken)
+        return Pairing(is_equal, is_paired)
 
     @cached_property
     def _sorted_rows(self) -> Hashes:
@@ -69,14 +69,23 @@ class HashedRows:
 
 
 def is_among(hashes: Hashes, ordered: Hashes) -> Mask:
-    return np.searchsorted(ordered, hashes, "right") > np.searchsorted(ordered, hashes)
+    found = np.zeros(len(hashes), np.bool_)
+    if len(ordered):
+        # Searches in ascending order stay in the cache.
+        order = np.argsort(hashes)
+        found[order] = _counts(hashes[order], ordered) > 0
+    return found
 
 
-def _is_matched(ours: Hashes, order: np.ndarray, theirs: Hashes) -> Mask:
-    """A value that they have twice matches the first two of ours, in `order`."""
+def _has_partner(ours: Hashes, theirs: Hashes, taken: Hashes) -> Mask:
+    """A value that they have twice serves two of ours, less those `taken`. Both are sorted."""
+    order = np.argsort(ours)
     ours = ours[order]
-    occurrence = np.arange(len(ours)) - np.searchsorted(ours, ours)
-    matches = np.searchsorted(theirs, ours, "right") - np.searchsorted(theirs, ours)
-    is_matched = np.empty(len(ours), np.bool_)
-    is_matched[order] = occurrence < matches
-    return is_matched
+    turn = np.arange(len(ours)) - np.searchsorted(ours, ours)
+    has_partner = np.empty(len(ours), np.bool_)
+    has_partner[order] = turn < _counts(ours, theirs) - _counts(ours, taken)
+    return has_partner
+
+
+def _counts(hashes: Hashes, ordered: Hashes) -> NDArray[np.intp]:
+    return np.searchsorted(ordered, hashes, "right") - np.searchsorted(ordered, hashes)

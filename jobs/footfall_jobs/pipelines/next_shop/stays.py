@@ -113,7 +113,9 @@ def _detect(
     day, pieces, buckets, is_mixed = work
     clock, cleaning = surveyor.finder.clock, surveyor.finder.cleaning
     read = _read_in_any_spelling if is_mixed else read_buckets
-    points = surveyor.on_plan(read(lake, pieces, buckets))
+    points = read(lake, pieces, buckets)
+    # Encoded once, for both the spelling of ids and the tracks.
+    points = surveyor.on_plan(points.set_column(0, "user_id", points[0].dictionary_encode()))
     found = detect_stays(points, clock, cleaning, detectors[day], surveyor.excluded_user_ids)
     profile = profile_rows(clock, points["time"], points["floor"])
     return Partition(
