@@ -49,7 +49,7 @@ def _unpack(archive: InputFile, folder: str) -> None:
 
 
 @contextmanager
-def unzipped(archive: InputFile) -> Iterator[list[InputFile]]:
+def unpacked(archive: InputFile) -> Iterator[list[InputFile]]:
     """The tables in an archive, found as they would be in a folder."""
     with tempfile.TemporaryDirectory(prefix="footfall-") as folder:
         _unpack(archive, folder)

@@ -1,6 +1,7 @@
 """The files that make up a Delta table's newest version."""
 
 import os
+from collections import defaultdict
 from urllib.parse import unquote
 
 import numpy as np
@@ -32,7 +33,7 @@ def _files(table: DeltaTable, folder: str) -> list[InputFile]:
         for column in table.schema().fields
         if (stored := column.metadata.get("delta.columnMapping.physicalName"))
     }
-    deleted = _deleted_rows(table) if any(row.get("deletion_vector") for row in rows) else []
+    deleted = _deleted_rows(table) if any(row.get("deletion_vector") for row in rows) else {}
     files = []
     for row in sorted(rows, key=lambda row: row["path"]):
         path = unquote(row["path"]).removeprefix("file://")
@@ -49,20 +50,22 @@ def _files(table: DeltaTable, folder: str) -> list[InputFile]:
                 entry,
                 partition,
                 column_names,
-                _of_file(deleted, path) if row.get("deletion_vector") else (),
+                _of_file(deleted[name], path) if row.get("deletion_vector") else (),
             )
         )
     return files
 
 
-def _deleted_rows(table: DeltaTable) -> list[tuple[str, tuple[int, ...]]]:
+def _deleted_rows(table: DeltaTable) -> dict[str, dict[str, tuple[int, ...]]]:
+    """By a file's name, and then by its address, since partitions may share names."""
     vectors = pa.table(table.deletion_vectors())
-    return [
-        (unquote(uri.as_py()), tuple(np.flatnonzero(~np.asarray(is_kept.values)).tolist()))
-        for uri, is_kept in zip(vectors["filepath"], vectors["selection_vector"], strict=True)
-    ]
+    deleted: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    for uri, is_kept in zip(vectors["filepath"], vectors["selection_vector"], strict=True):
+        address, rows = unquote(uri.as_py()), np.flatnonzero(~np.asarray(is_kept.values))
+        deleted[address.rpartition("/")[2]][address] = tuple(rows.tolist())
+    return deleted
 
 
-def _of_file(deleted: list[tuple[str, tuple[int, ...]]], path: str) -> tuple[int, ...]:
-    [rows] = (rows for uri, rows in deleted if uri.endswith(f"/{path.lstrip('/')}"))
+def _of_file(deleted: dict[str, tuple[int, ...]], path: str) -> tuple[int, ...]:
+    [rows] = (rows for uri, rows in deleted.items() if uri.endswith(f"/{path.lstrip('/')}"))
     return rows

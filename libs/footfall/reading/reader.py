@@ -16,7 +16,7 @@ import pyarrow as pa
 from ..clock import SiteClock
 from ..errors import FootfallError, TransientError
 from ..storage import Location, is_s3_fault
-from .archives import member_names, on_local_disk, unzipped
+from .archives import member_names, on_local_disk, unpacked
 from .batches import RawBatch, Slice
 from .conform import Rows, check_reject_share, conform
 from .csv_files import read_csv, slice_csv
@@ -105,7 +105,7 @@ def read_frame(
 def raw_batches(part: Slice, kind: Kind, settings: ReadingSettings) -> Iterator[RawBatch]:
     """With whole scans, and with the columns that only the file's path gives."""
     if _format_of(part.file, kind) == "zip":
-        with unzipped(part.file) as members:
+        with unpacked(part.file) as members:
             for member in without_imdf_companions(members):
                 with naming(member.name):
                     yield from raw_batches(Slice(member), kind, settings)

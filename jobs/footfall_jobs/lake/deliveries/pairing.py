@@ -78,7 +78,7 @@ def is_among(hashes: Hashes, ordered: Hashes) -> Mask:
 
 
 def _has_partner(ours: Hashes, theirs: Hashes, taken: Hashes) -> Mask:
-    """A value that they have twice serves two of ours, less those `taken`. Both are sorted."""
+    """A value that they have twice serves two of ours, less those `taken`. Theirs are sorted."""
     order = np.argsort(ours)
     ours = ours[order]
     turn = np.arange(len(ours)) - np.searchsorted(ours, ours)

@@ -93,8 +93,7 @@ class FileReader:
                 if self.check_rows:
                     with naming(file.path):
                         self.check_rows(read.rows)
-                batch = fingerprint(file.path, file.entry, part.start, number, self.settings)
-                result.add(self._store(read, batch, file))
+                result.add(self._store(read, part, number))
                 if result.rejected.total() > result.rows + _HOPELESS_REJECTS and (
                     error := self._too_many_rejects(file.path, result)
                 ):
@@ -103,14 +102,15 @@ class FileReader:
             result.error = error
         return result
 
-    def _store(self, read: Rows, batch: str, file: InputFile) -> ReadResult:
-        result = ReadResult(rejected=read.reject_counts)
+    def _store(self, read: Rows, part: Slice, number: int) -> ReadResult:
+        result, file = ReadResult(rejected=read.reject_counts), part.file
         if read.rows.num_rows:
             hashes = hash_rows(read.rows, self.kind.time_column)
             result.content = int(hashes.row.sum())
             result.pieces += write_pieces(self.lake, read, hashes.visitor, self.kind, self.clock)
         if read.rejects.num_rows:
             largest = max(result.pieces, key=lambda piece: piece.rows, default=None)
+            batch = fingerprint(file.path, file.entry, part.start, number, self.settings)
             day, name = largest.day if largest else arrival_day(file), f"{self.kind.table}-{batch}"
             self.lake.publish(REJECTS, day, Partition(read.rejects), "", name)
             result.reject_paths.append(partition_path(REJECTS, day, name))

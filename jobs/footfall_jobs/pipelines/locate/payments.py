@@ -1,6 +1,7 @@
 """Stage: publish each day's payments, with re-sent rows once, and ids and APs in one spelling."""
 
 import logging
+from collections.abc import Callable
 from datetime import date
 
 import pyarrow as pa
@@ -39,11 +40,15 @@ def publish_payments(job: Job) -> None:
     if inputs.excluded_users and not (inputs.points or inputs.visits):
         log.warning("%s", PAYMENTS_ARE_NOT_EXCLUDED)
     # Before anything is published, or the next run would train on it.
-    if has_signal(newest := read(job.units[-1])[0]):
-        warn_if_only_gps(newest, inputs, f"of {job.units[-1]}")
-    else:
-        if not any(has_signal(read(day)[0]) for day in sorted(deliveries, reverse=True)):
-            raise FootfallError(lacks_signal("in input.payments"))
-        log.warning("%s", lacks_signal(f"of {job.units[-1]}"))
-    del newest
+    _check_signals(job, lambda day: read(day)[0])
     job.publish_days(PAYMENTS, build)
+
+
+def _check_signals(job: Job, read_day: Callable[[date], pa.Table]) -> None:
+    inputs, day = job.settings.input, job.units[-1]
+    if has_signal(newest := read_day(day)):
+        warn_if_only_gps(newest, inputs, f"of {day}")
+    elif any(has_signal(read_day(other)) for other in reversed(job.ledger.days) if other != day):
+        log.warning("%s", lacks_signal(f"of {day}"))
+    else:
+        raise FootfallError(lacks_signal("in input.payments"))
