@@ -20,6 +20,11 @@ def valid_on(shops: pa.Table, day: date) -> pa.Table:
     return shops.filter((first_day <= day_number) & (day_number <= last_day))
 
 
+def closed_on(shops: pa.Table, day: date) -> set[str]:
+    """The ids of the listed shops that aren't open on `day`."""
+    return set(shops["shop_id"].to_pylist()) - set(valid_on(shops, day)["shop_id"].to_pylist())
+
+
 def plan_period(shops: pa.Table, day: date) -> int:
     """How many rows of SHOPS have begun or ended by `day`. Equal counts mean the same plan."""
     first_day, last_day = _periods(shops)

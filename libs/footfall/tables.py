@@ -85,6 +85,22 @@ SCANS = PAYMENTS.remove(PAYMENTS.get_field_index("shop_id")).insert(
     0, pa.field("row_id", pa.string())
 )
 
+# The serving champion's answers on a day that it had not been trained on.
+MODEL_SCORES = _schema(
+    model=pa.string(),
+    model_version=pa.string(),
+    questions=pa.int64(),
+    accuracy_at_1=pa.float64(),
+    accuracy_at_5=pa.float64(),
+    mrr=pa.float64(),
+    baseline_accuracy_at_1=pa.float64(),  # both are null for a champion that lacks its baseline
+    baseline_mrr=pa.float64(),
+    fallback_share=pa.float64(),
+    unknown_ap_share=pa.float64(),  # null where there are no Wi-Fi readings
+    unknown_shop_share=pa.float64(),
+    is_degraded=pa.bool_(),
+)
+
 # A row of an input file that can't be read. time is null where it isn't known.
 REJECTS = _schema(file=pa.string(), time=INSTANT, reason=pa.string(), row=pa.string())
 

@@ -34,10 +34,10 @@ def test_a_broken_site_is_shown_and_hides_no_other(dags, sites):
 
 
 STAGES = {
-    "next-shop": "ingest stays visits traffic window sequences similarity groups train "
-    "promote expire",
-    "locate": "locate-ingest payments locate-window locate-features locate-train locate-promote "
-    "locate-expire",
+    "next-shop": "ingest stays visits traffic score window sequences similarity groups "
+    "train promote expire",
+    "locate": "locate-ingest payments locate-score locate-window locate-features locate-train "
+    "locate-promote locate-expire",
 }
 
 

@@ -53,7 +53,7 @@ def test_the_manuals_example_adds_a_stage_and_a_table(site):
 
     site.configure("window = {days = 1, min_rows = 0}\nretention.keep_days = 1")
     [pipeline] = pipelines
-    untrained = replace(pipeline, stages=(*pipeline.stages[:4], pipeline.stages[-1]))
+    untrained = replace(pipeline, stages=(*pipeline.stages[:5], pipeline.stages[-1]))
     site.run(pipelines=[untrained])
     assert min(site.written_at("entrances")) == min(site.written_at()) == day(4)
 
@@ -65,7 +65,7 @@ def test_a_broken_day_stays_out_when_the_days_before_it_expire(tmp_path):
         site.deliver(rows[:9] if number == 5 else rows, f"payments/{number}.csv")
     site.configure("window = {days = 3, min_rows = 0}\nretention.keep_days = 1")
     [pipeline] = [each for each in PIPELINES if each.name == "locate"]
-    untrained = [replace(pipeline, stages=(*pipeline.stages[:3], pipeline.stages[-1]))]
+    untrained = [replace(pipeline, stages=(*pipeline.stages[:4], pipeline.stages[-1]))]
     site.run("locate", pipelines=untrained)
     assert min(site.written_at("payments")) == day(4)
     assert (site.window.days, list(site.window.left_out)) == ([day(4), day(6)], [day(5)])
@@ -127,6 +127,8 @@ def test_a_stage_runs_alone_only_on_fresh_inputs(site):
     assert site.run("ingest", only=True) == ["ingest"]
     refused("window", "visits")
     assert site.run("visits", only=True) == ["visits"]
+    refused("window", "score")
+    assert site.run("score", only=True) == ["score"]
     refused("sequences", "window")
     # It doesn't read the traffic tables.
     assert site.run("window", only=True) == ["window"]

@@ -167,7 +167,7 @@ def test_a_bad_file_stops_the_run_and_spares_the_others(site):
     assert VISITOR not in str(error.value)
     assert len(site.table("rejects")) == 600
     bad.unlink()
-    assert site.run("window") == ["ingest", "visits", "traffic", "window"]
+    assert site.run("window") == ["ingest", "visits", "traffic", "score", "window"]
     assert rows_by_day(site) == [600] * 5
 
 

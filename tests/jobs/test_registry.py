@@ -1,7 +1,5 @@
 """Promotion, rollback and retention, night after night, on a real MLflow store."""
 
-import shutil
-
 import mlflow
 import pandas as pd
 import pytest
@@ -50,15 +48,10 @@ def test_a_life_of_nights(tmp_path):
     assert site.run() == []
 
 
-def test_a_lost_champion_or_store_jams_nothing(tmp_path):
+def test_a_lost_store_jams_nothing(tmp_path):
     site = Site(tmp_path)
     site.deliver_days(range(2))
     site.run()
-    shutil.rmtree(tmp_path / "var/mlartifacts")
-    site.deliver_days([2])
-    site.run()
-    assert site.aliases()["champion"] == 2
-    assert "the champion can't be loaded" in site.versions()[0].tags["reason"]
     (tmp_path / "var/mlflow.db").unlink()
     assert (
         "version 1 is champion" in execute("footfall", "run", "all", "--config", site.path).stdout
@@ -82,7 +75,6 @@ def test_a_closed_shop_is_never_predicted(tmp_path):
     site.deliver(shops, "shops.csv")
     site.deliver(visits_of(2).query("shop_id != 's3'"), "visits/2.csv")
     site.run()
-    assert "opened or closed" in site.versions()[0].tags["reason"]
     assert predicted() == set(shops["shop_id"]) - {"s3"}
 
 
@@ -92,7 +84,7 @@ def test_how_input_is_read_travels_with_a_new_version_and_needs_no_training(tmp_
     site.run()
     (tmp_path / f"visits/{day(0)}.csv").unlink()
     site = Site(tmp_path, 'visits = "visits"\ncolumns.visits.user_id = "phone"')
-    assert site.run() == ["promote"]
+    assert site.run() == ["score", "promote"]
     champion = mlflow.pyfunc.load_model("models:/mall-next-shop@champion")
     answers = champion.predict(visits_of(0, trips=1).rename(columns={"user_id": "phone"}))
     assert set(answers["model_version"]) == {"2"}

@@ -117,7 +117,7 @@ run("window")
     before, events = site.table(), site.events()
     assert (len(before.query(f"date == '{day(0)}'")), len(events)) == (560, 2)
 
-    assert site.run("window") == ["visits", "traffic", "window"]
+    assert site.run("window") == ["visits", "traffic", "score", "window"]
     pd.testing.assert_frame_equal(site.table(), before)
     assert (list(site.window.left_out), site.events()) == ([day(5)], events)
     site.path.write_text(site.path.read_text().replace("[input]", "[input]\nday_first = true"))

@@ -23,7 +23,7 @@ from ..engine.state import PipelineState
 from ..pipelines.common.inputs import CLOCK, PLAN
 from ..pipelines.common.model import ModelSpec
 from ..pipelines.models import model_named
-from ..tracking.registry import CHAMPION, open_registry
+from ..tracking.registry import CHAMPION, by_hand, open_registry
 from ..tracking.store import has_store
 from .options import LOCATION, MODEL, PATH, config_option
 
@@ -73,6 +73,13 @@ def predict_file(settings: Settings, name: str, source: Location, output: Path, 
     with open_registry(settings, name) as registry:
         if (champion := registry.aliased(CHAMPION)) is None:
             raise missing
+        if registry.training_of(champion) is None:
+            raise FootfallError(f"{registry.name} can't be asked here, as {by_hand(champion)}.")
+        if not registry.has_files(champion):
+            raise FootfallError(
+                f"The files of {registry.name} version {champion.version} are missing. "
+                f"Bring them back, or run `footfall run {name}`."
+            )
         service = registry.load(champion)
     options = model.answer_options(settings)
     try:

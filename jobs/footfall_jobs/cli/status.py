@@ -12,10 +12,18 @@ from ..engine.console import console, plain_table
 from ..engine.state import PipelineState
 from ..pipelines.common.model import ModelSpec
 from ..pipelines.models import models_of
-from ..tracking.registry import CHALLENGER, CHAMPION, newest_day, open_registry
+from ..tracking.registry import CHALLENGER, CHAMPION, by_hand, open_registry
 from ..tracking.store import has_store
 from .options import config_option
 from .summary import scores_table
+
+_SHARES = {
+    "accuracy_at_1": "Acc@1",
+    "baseline_accuracy_at_1": "baseline",
+    "fallback_share": "fallbacks",
+    "unknown_ap_share": "unknown APs",
+    "unknown_shop_share": "unknown shops",
+}
 
 
 @click.command()
@@ -35,6 +43,8 @@ def status(settings: Settings, day_count: int) -> None:
         ledger = state.ledger
         if ledger.days:
             console.print(_days_table(model, state, day_count))
+            if (scores := _scores_table(model, state, day_count)).rows:
+                console.print(scores)
         else:
             console.print("Nothing is ingested yet.")
         if future := [day for day in ledger.days if day > (ledger.newest_day or day)]:
@@ -58,6 +68,8 @@ def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table
         day = date.fromordinal(ordinal)
         if day in left_out:
             label = f"left out: {left_out[day]}"
+        elif day in window.standing.changed_days:
+            label = "ready, after a lasting change"
         elif day in published:
             label = "accepted" if day in accepted else "ready"
         elif day in ledger.days:
@@ -74,6 +86,17 @@ def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table
     return table
 
 
+def _scores_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table:
+    """How the champion of the time answered each day."""
+    table, scores = plain_table("answered", "version", *_SHARES.values()), model.training.scores
+    days = [day for day, manifest in state.manifests(scores).items() if manifest.rows]
+    for day in days[-day_count:]:
+        [row] = state.lake.read(scores, day).to_pylist()
+        shares = ("" if row[name] is None else f"{row[name]:.3f}" for name in _SHARES)
+        table.add_row(str(day), row["model_version"], *shares, style="yellow" * row["is_degraded"])
+    return table
+
+
 def _show_versions(settings: Settings, model: str) -> None:
     if not has_store(settings):
         console.print("No champion yet.")
@@ -83,14 +106,20 @@ def _show_versions(settings: Settings, model: str) -> None:
         if champion is None:
             console.print("No champion yet.")
             return
-        metrics = registry.metrics(champion)
+        if (training := registry.training_of(champion)) is None:
+            console.print(f"Champion: {by_hand(champion)}.", style="yellow")
+            return
+        has_files = registry.has_files(champion)
     zone = zone_named(settings.timezone)
     registered = datetime.fromtimestamp(champion.creation_timestamp / 1000, zone)
-    age_days = (datetime.now(zone).date() - newest_day(champion)).days
+    age_days = (datetime.now(zone).date() - training.newest_day).days
     console.print(
         f"Champion: version {champion.version}, registered {registered:%Y-%m-%d %H:%M}, with data "
-        f"up to {newest_day(champion)} ({age_days:,} days old). {champion.tags['reason']}"
+        f"up to {training.newest_day} ({age_days:,} days old). {training.tags['reason']}"
     )
+    if not has_files:
+        console.print("Its files are missing.", style="yellow")
     if challenger:
-        console.print(f"Challenger: version {challenger.version}. {challenger.tags['reason']}")
-    console.print(scores_table(metrics, champion.tags["method"]))
+        reason = challenger.tags.get("reason", "")
+        console.print(f"Challenger: version {challenger.version}. {reason}")
+    console.print(scores_table(dict(training.metrics), training.tags["method"]))

@@ -21,6 +21,8 @@ class Days:
     """A unit for each day, whose result is that day of every dataset that the stage writes."""
 
     rows_by_day: Callable[[PipelineState], Mapping[date, int]]
+    needs_redoing: Callable[[PipelineState, date], bool] = lambda _state, _day: False
+    """Whether a result with the right inputs falls short, say as its model has been deleted."""
 
     def inputs(self, stage: Stage, state: PipelineState) -> dict[date, object]:
         return {
@@ -29,19 +31,25 @@ class Days:
         }
 
     def recorded(self, stage: Stage, state: PipelineState, key: date) -> str | None:
-        manifests = (state.manifest(dataset, key) for dataset in stage.writes)
-        fingerprints = {manifest.fingerprint if manifest else None for manifest in manifests}
-        return fingerprints.pop() if len(fingerprints) == 1 else None
+        stored = _stored_fingerprint(stage, state, key)
+        return None if stored and self.needs_redoing(state, key) else stored
 
     def rows(self, state: PipelineState, keys: list[date]) -> int:
         return sum(map(self.rows_by_day(state).__getitem__, keys))
 
     def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
-        return bool(work.fingerprints)
+        wanted = work.fingerprints.items()
+        return any(_stored_fingerprint(work.stage, state, day) != each for day, each in wanted)
 
 
 def each_day_of(dataset: Dataset) -> Days:
     return Days(lambda state: {day: each.rows for day, each in state.manifests(dataset).items()})
+
+
+def _stored_fingerprint(stage: Stage, state: PipelineState, day: date) -> str | None:
+    manifests = (state.manifest(dataset, day) for dataset in stage.writes)
+    fingerprints = {manifest.fingerprint if manifest else None for manifest in manifests}
+    return fingerprints.pop() if len(fingerprints) == 1 else None
 
 
 def _relevant_part(read: Dataset | Resource, state: PipelineState, day: date) -> object:

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 from footfall.formats import FORMAT_VERSION
 
+WHOLE = "part-0"
+
 
 class Retention(Enum):
     """How `retention.keep_days` applies."""
@@ -38,6 +40,8 @@ class Table(Dataset):
     schema: pa.Schema = field(compare=False)
     visitor_columns: tuple[str, ...] = ()
     """Those that hold a visitor's id, whole or as a part of their text."""
+    part: str = field(default=WHOLE, kw_only=True)
+    """The name of its file. In a table that both pipelines write, each has its own."""
 
 
 @dataclass(frozen=True)

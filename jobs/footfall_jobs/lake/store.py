@@ -18,11 +18,10 @@ from footfall.formats import check_format
 from footfall.settings import Settings
 
 from .blobs import BlobFiles
-from .datasets import Blob, Dataset, Table
+from .datasets import WHOLE, Blob, Dataset, Table
 from .digests import digest_table
 from .files import Files
 
-WHOLE = "part-0"
 _MANIFEST_KEY = b"footfall.manifest"
 _MANIFEST_FILE_NAME = "_manifest.json"
 
@@ -55,7 +54,7 @@ class Lake:
         return cls(Files(f"{(settings.lake or '').rstrip('/')}/{settings.site}"))
 
     def publish(
-        self, table: Table, day: date, partition: Partition, fingerprint: str, part: str = WHOLE
+        self, table: Table, day: date, partition: Partition, fingerprint: str, part: str = ""
     ) -> None:
         """Replaces a partition, whole or not at all. `part` must be safe as a file name."""
         rows, counts, details = partition
@@ -116,15 +115,17 @@ class Lake:
     def drop(self, dataset: Dataset, day: date) -> None:
         # The manifest goes first, so that half a blob is never taken for a whole one.
         self.files.delete([_manifest_path(dataset, day)])
-        self.files.delete_folder(day_folder(dataset, day))
+        is_shared = isinstance(dataset, Table) and dataset.part != WHOLE
+        if not (is_shared and self.files.names(day_folder(dataset, day))):
+            self.files.delete_folder(day_folder(dataset, day))
 
 
 def day_folder(dataset: Dataset, day: date) -> str:
     return f"{dataset.name}/date={day}"
 
 
-def partition_path(table: Table, day: date, part: str = WHOLE) -> str:
-    return f"{day_folder(table, day)}/{part}.parquet"
+def partition_path(table: Table, day: date, part: str = "") -> str:
+    return f"{day_folder(table, day)}/{part or table.part}.parquet"
 
 
 def _manifest_path(dataset: Dataset, day: date) -> str:

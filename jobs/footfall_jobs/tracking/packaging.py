@@ -36,7 +36,8 @@ class ModelPackage:
 
     def assemble(
         self, trained: Path, rules: SiteRules, plan: pa.Table | None, queries: pa.Table
-    ) -> None:
+    ) -> Service:
+        """Returns the model as it will be served."""
         shutil.copytree(trained, self.folder / "model")
         save_site(self.folder, rules)
         if plan is not None:
@@ -45,6 +46,7 @@ class ModelPackage:
         service: Service = pkgutil.resolve_name(self.service)()
         service.load(self.folder)
         service.answer(queries.slice(0, 10), top_k=1)
+        return service
 
     def log(self) -> ModelInfo:
         """To the active MLflow run."""

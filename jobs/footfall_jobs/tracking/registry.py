@@ -4,7 +4,6 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,8 @@ from typing import TYPE_CHECKING
 from footfall.errors import FootfallError, TransientError
 from footfall.settings import Settings
 
-from .store import create_store, tracking_uri
+from .store import artifacts_uri, create_store, follow_folder, is_server, tracking_uri
+from .training import Training
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -22,11 +22,19 @@ if TYPE_CHECKING:
     from footfall.serving.service import Service
 
 CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
+ROLLED_BACK = "It was rolled back."
 
 
-def newest_day(version: "ModelVersion") -> date:
-    """The newest day of data that a version was trained on."""
-    return date.fromisoformat(version.tags["newest_day"])
+def model_id(version: "ModelVersion") -> str:
+    return str(version.source).removeprefix("models:/")
+
+
+def by_hand(version: "ModelVersion") -> str:
+    """Why nothing is known of a version."""
+    return (
+        f"version {version.version} wasn't trained by footfall. To hand back to footfall, "
+        f"remove its alias {CHAMPION}"
+    )
 
 
 @contextmanager
@@ -40,6 +48,11 @@ def open_registry(settings: Settings, model: str) -> Iterator["Registry"]:
     try:
         yield Registry(settings, model)
     except (mlflow.MlflowException, SQLAlchemyError) as error:
+        if "out-of-date database schema" in str(error):
+            raise FootfallError(
+                "MLflow's database has the schema of another version of MLflow. Back it up, and "
+                f"run `mlflow db upgrade {tracking_uri(settings)}` with the newer of the two."
+            ) from error
         raise TransientError(
             f"MLflow (tracking.uri) failed: {str(error).splitlines()[0][:300]}\n"
             "No finished work is lost: run again once it is back."
@@ -56,7 +69,10 @@ class Registry:
         from mlflow import MlflowClient
 
         create_store(self.settings)
-        return MlflowClient()
+        client = MlflowClient()
+        if experiment := client.get_experiment_by_name(self.name):
+            follow_folder(self.settings, experiment.artifact_location)
+        return client
 
     def experiment_id(self, suffix: str = "") -> str:
         name, settings = self.name + suffix, self.settings
@@ -65,8 +81,7 @@ class Registry:
                 self.client.restore_experiment(experiment.experiment_id)
             return experiment.experiment_id
         # A server chooses where artifacts go; a bare database would use the working directory.
-        is_server = tracking_uri(settings).startswith(("http", "databricks"))
-        artifacts = None if is_server else (settings.home / "mlartifacts" / name).as_uri()
+        artifacts = None if is_server(settings) else f"{artifacts_uri(settings)}/{name}"
         kind = {"mlflow.experimentKind": "custom_model_development"}
         return self.client.create_experiment(name, artifacts, kind)
 
@@ -78,11 +93,14 @@ class Registry:
         found = self.client.search_model_versions(f"name = '{self.name}'")
         return sorted(found, key=lambda version: -int(version.version))
 
-    def aliased(self, alias: str) -> "ModelVersion | None":
+    def aliases(self) -> dict[str, str]:
+        """Each alias's version."""
         aliases = self.client.get_registered_model(self.name).aliases if self.exists() else {}
-        return (
-            self.client.get_model_version(self.name, aliases[alias]) if alias in aliases else None
-        )
+        return {alias: str(number) for alias, number in aliases.items()}
+
+    def aliased(self, alias: str) -> "ModelVersion | None":
+        number = self.aliases().get(alias)
+        return self.client.get_model_version(self.name, number) if number else None
 
     def set_alias(self, alias: str, version: "ModelVersion | None") -> None:
         if version:
@@ -93,8 +111,23 @@ class Registry:
     def tag(self, version: "ModelVersion", key: str, value: str) -> None:
         self.client.set_model_version_tag(self.name, version.version, key, value)
 
-    def metrics(self, version: "ModelVersion") -> dict[str, float]:
-        return self.client.get_run(str(version.run_id)).data.metrics
+    def training_of(self, version: "ModelVersion") -> Training | None:
+        """None for a model that footfall didn't train, or whose run is lost."""
+        from mlflow import MlflowException
+
+        try:
+            run = self.client.get_run(version.run_id).data if version.run_id else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+        is_ours = run and "trained_until" in run.tags and "data.days" in run.params
+        return Training(version, run.tags, run.params, run.metrics) if run and is_ours else None
+
+    def was_rolled_back(self, training: str) -> bool:
+        """Asks the runs, as the version may have been deleted since."""
+        found = f"tags.training = '{training}' and tags.rolled_back = 'true'"
+        return bool(self.client.search_runs([self.experiment_id()], found))
 
     def load(self, version: "ModelVersion") -> "Service":
         import mlflow
@@ -115,10 +148,12 @@ class Registry:
         """Restores the champion that the present one replaced. Returns (withdrawn, restored)."""
         versions = {str(version.version): version for version in self.versions()}
         champion = self.aliased(CHAMPION)
+        if champion and self.training_of(champion) is None:
+            raise FootfallError(f"{self.name} can't be rolled back, as {by_hand(champion)}.")
         restored = versions.get(champion.tags.get("replaced_version", "")) if champion else None
-        if champion is None or restored is None:
+        if champion is None or restored is None or not self.has_files(restored):
             raise FootfallError(f"{self.name} has no earlier champion to go back to.")
-        self.tag(champion, "rolled_back", "true")
+        self._withdraw(champion)
         self.set_alias(CHAMPION, restored)
         self.set_alias(PREVIOUS, versions.get(restored.tags.get("replaced_version", "")))
         return champion, restored
@@ -130,26 +165,27 @@ class Registry:
         with tempfile.TemporaryDirectory() as scratch:
             stamp = Path(scratch, VERSION_FILE_NAME)
             stamp.write_text(json.dumps({"version": str(version.version)}))
-            self._files(version).log_artifact(str(stamp), "artifacts/served")
+            self.files(version).log_artifact(str(stamp), "artifacts/served")
 
-    def delete_old_versions(self, keep: int) -> int:
-        """With their files, which MLflow itself would keep. Their runs stay, for the charts."""
-        spared = set(map(str, self.client.get_registered_model(self.name).aliases.values()))
-        expired = [old for old in self.versions()[keep:] if str(old.version) not in spared]
-        for version in expired:
-            files = self._files(version)
-            self.client.delete_model_version(self.name, version.version)
-            files.delete_artifacts()
-            self.client.delete_logged_model(_model_id(version))
-        return len(expired)
+    def has_files(self, version: "ModelVersion") -> bool:
+        return any(file.path == "MLmodel" for file in self.files(version).list_artifacts())
 
-    def _files(self, version: "ModelVersion") -> "ArtifactRepository":
+    def files(self, version: "ModelVersion") -> "ArtifactRepository":
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        return get_artifact_repository(
-            self.client.get_logged_model(_model_id(version)).artifact_location
-        )
+        return get_artifact_repository(self.location(version))
 
+    def location(self, version: "ModelVersion") -> str:
+        return self.client.get_model_version_download_uri(self.name, version.version)
 
-def _model_id(version: "ModelVersion") -> str:
-    return str(version.source).removeprefix("models:/")
+    def _withdraw(self, version: "ModelVersion") -> None:
+        """So that neither the version nor its run says any longer that it was promoted."""
+        tags = {"rolled_back": "true", "promoted": "false", "reason": ROLLED_BACK}
+        for key, value in tags.items():
+            self.tag(version, key, value)
+        self.client.update_model_version(self.name, version.version, ROLLED_BACK)
+        run = self.client.get_run(str(version.run_id))
+        if run.info.lifecycle_stage == "active":
+            for key, value in (tags | {"mlflow.note.content": ROLLED_BACK}).items():
+                self.client.set_tag(run.info.run_id, key, value)
+            self.client.log_metric(run.info.run_id, "promotion/promoted", 0, step=1)

@@ -30,14 +30,14 @@ def register_training(
 ) -> ModelVersion:
     client, experiment_id = registry.client, registry.experiment_id()
     # Runs of this very training that were interrupted before they registered it.
-    for abandoned in client.search_runs(
-        [experiment_id], f"tags.fingerprint = '{tags['fingerprint']}'"
-    ):
-        client.delete_run(abandoned.info.run_id)
+    registered = {version.run_id for version in registry.versions()}
+    for run in client.search_runs([experiment_id], f"tags.fingerprint = '{tags['fingerprint']}'"):
+        if run.info.run_id not in registered and "rolled_back" not in run.data.tags:
+            client.delete_run(run.info.run_id)
 
     name, reason, source = record.period["newest_day"], tags["reason"], json.dumps(record.period)
-    with mlflow.start_run(None, experiment_id, name, tags=tags, description=reason) as run:
-        run_id = run.info.run_id
+    with mlflow.start_run(None, experiment_id, name, tags=tags, description=reason) as active:
+        run_id = active.info.run_id
         mlflow.log_params(record.parameters)
         inputs = (Dataset(*each, "footfall", source) for each in record.input_digests.items())
         client.log_inputs(run_id, [DatasetInput(dataset) for dataset in inputs])

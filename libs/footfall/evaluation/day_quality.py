@@ -1,16 +1,16 @@
 """Whether a day of data looks broken.
 
-A day is judged by how its rows are shared among hours and floors, not by how many there are, so
-a quiet holiday passes. It is compared with the days just before it, failed ones included, so a
-lasting change becomes the norm within days.
+A day is compared with the days just before it, failed ones included, so a lasting change becomes
+the norm within days.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 import numpy as np
 
+from ..arrays import Integers
 from .settings import QualitySettings
 
 _MIN_LIKE_DAYS = 2
@@ -23,15 +23,27 @@ _MIN_LIKE_DAY_ROWS = 100
 _NEARLY_EMPTY_BELOW = 0.02
 # Days that share less of their pattern than this, such as a survey's, have no usual one.
 _MIN_AGREEMENT = 0.8
+# Fewer days may be a weekend, which says nothing of Monday's crowd.
+_MIN_DAYS_FOR_VISITORS = 5
+_LIKE_RECENT_VISITORS_FROM = 0.8
+_QUARTER_HOUR_US = 900_000_000
+_FADED_BELOW = 0.6
+_STRAY_SHARE = 0.002
 
 
 @dataclass(frozen=True)
 class DayProfile:
     rows_by_hour: Mapping[str, int]
     rows_by_floor: Mapping[str, int] = field(default_factory=dict)
+    rows_by_mall: Mapping[str, int] = field(default_factory=dict)
     rejected_rows: float = 0
+    rows_without_wifi: int = 0
+    rows_without_fix: int = 0
     stays: int = 0
     unmatched_stays: int = 0
+    visitors: int = 0
+    begins_gradually: bool = False
+    ends_gradually: bool = False
     misfit: str = ""
     """How its points fit the plan better than as they are."""
 
@@ -40,26 +52,41 @@ class DayProfile:
         return sum(self.rows_by_hour.values())
 
 
+def ends_gradually(instants_us: Integers) -> bool:
+    """Whether arrivals die down, as at closing time. A feed that breaks off stops at full pace."""
+    if not len(instants_us):
+        return False
+    age_us = np.quantile(instants_us, 1 - _STRAY_SHARE, method="higher") - instants_us
+    quarters = age_us[(age_us >= 0) & (age_us < 5 * _QUARTER_HOUR_US)] // _QUARTER_HOUR_US
+    last, *hour_before = np.bincount(quarters, minlength=5)
+    return bool(last < _FADED_BELOW * np.mean(hour_before))
+
+
 def judge_day(day: date, profiles: Mapping[date, DayProfile], settings: QualitySettings) -> str:
     """Why `day` should be left out of training; empty if it is fine. Later days never matter."""
-    if not settings.enabled or not profiles[day].rows:
+    profile = profiles[day]
+    if not settings.enabled or not profile.rows:
         return ""
-    if profiles[day].misfit:
-        return profiles[day].misfit
+    if profile.misfit:
+        return profile.misfit
+    if profile.rows >= _MIN_LIKE_DAY_ROWS and profile.stays == profile.unmatched_stays:
+        return f"its {profile.rows:,} rows give no visit"
     earlier = {
-        back: profile
+        back: like
         for back in range(1, LOOK_BACK_DAYS + 1)
-        if (profile := profiles.get(day - timedelta(days=back))) and profile.rows
+        if (like := profiles.get(day - timedelta(days=back))) and like.rows
     }
     recent = list(earlier.values())[:_RECENT_DAYS]
-    same_weekday = [profile for back, profile in earlier.items() if back % 7 == 0]
+    same_weekday = [like for back, like in earlier.items() if back % 7 == 0]
     # Sundays may have hours of their own, so it is enough to be like either set of days.
     verdicts = [
-        _faults(profiles[day], like_days, settings)
+        _faults(profile, like_days, settings)
         for like_days in (recent, same_weekday)
         if len(like_days) >= _MIN_LIKE_DAYS
     ]
-    return "; ".join(verdicts[0]) if verdicts and all(verdicts) else ""
+    if verdicts and all(verdicts):
+        return "; ".join(verdicts[0])
+    return _too_few_visitors(profile, recent, same_weekday, settings)
 
 
 def _faults(
@@ -72,7 +99,8 @@ def _faults(
         return [f"it has {day.rows:,} rows, where like days have {usual_rows:,.0f} or more"]
 
     faults = []
-    hours = _missing_shares(day.rows_by_hour, [like.rows_by_hour for like in like_days])
+    hours = _missing_hours(day, like_days)
+    hours = {hour: hours[hour] for hour in _unexplained_hours(day, hours)}
     share = sum(hours.values())
     if share > settings.max_missing_share and share * usual_rows >= _MIN_EXPECTED_ROWS:
         names = ", ".join(f"{hour}:00" for hour in sorted(hours, key=int))
@@ -83,14 +111,27 @@ def _faults(
         for floor, share in sorted(floors.items())
         if share >= 0.01 and share * day.rows >= _MIN_EXPECTED_ROWS
     ]
+    malls = _missing_shares(day.rows_by_mall, [like.rows_by_mall for like in like_days])
+    if lost := sorted(m for m, share in malls.items() if share * day.rows >= _MIN_EXPECTED_ROWS):
+        more = f" and {len(lost) - 3} more" if len(lost) > 3 else ""
+        faults.append(f"nothing came from mall {', '.join(lost[:3])}{more}")
+    days = day, *like_days
     rates: dict[str, tuple[list[tuple[float, float]], float]] = {
         "rows are unreadable": (
-            [(each.rejected_rows, each.rows + each.rejected_rows) for each in (day, *like_days)],
+            [(each.rejected_rows, each.rows + each.rejected_rows) for each in days],
             settings.max_reject_rate_rise,
         ),
         "stays match no shop": (
-            [(each.unmatched_stays, each.stays) for each in (day, *like_days)],
+            [(each.unmatched_stays, each.stays) for each in days],
             settings.max_unmatched_rate_rise,
+        ),
+        "payments have no Wi-Fi": (
+            [(each.rows_without_wifi, each.rows) for each in days],
+            settings.max_no_signal_rate_rise,
+        ),
+        "payments have no GPS fix": (
+            [(each.rows_without_fix, each.rows) for each in days],
+            settings.max_no_signal_rate_rise,
         ),
     }
     for what, (counts, max_rise) in rates.items():
@@ -101,10 +142,53 @@ def _faults(
     return faults
 
 
+def _too_few_visitors(
+    day: DayProfile,
+    recent: Sequence[DayProfile],
+    same_weekday: Sequence[DayProfile],
+    settings: QualitySettings,
+) -> str:
+    """The weekday sets the crowd, unless the days just before were as quiet."""
+
+    def expected(like_days: Sequence[DayProfile]) -> float:
+        open_share = 1 - sum(_missing_hours(day, like_days).values())
+        return open_share * _usual([like.visitors for like in like_days])
+
+    if len(recent) < _MIN_DAYS_FOR_VISITORS:
+        return ""
+    usual = expected(same_weekday or recent)
+    is_low = day.visitors < settings.min_visitor_share * usual and usual >= _MIN_LIKE_DAY_ROWS
+    if is_low and day.visitors < _LIKE_RECENT_VISITORS_FROM * expected(recent):
+        return f"it has {day.visitors:,} visitors, where like days have {usual:,.0f} or more"
+    return ""
+
+
+def _missing_hours(day: DayProfile, like_days: Sequence[DayProfile]) -> dict[str, float]:
+    return _missing_shares(day.rows_by_hour, [like.rows_by_hour for like in like_days])
+
+
+def _unexplained_hours(day: DayProfile, missing: Collection[str]) -> list[str]:
+    """Without those before a late opening, or after an early closing."""
+    # Counted from the longest break, as a day may run past midnight.
+    usual = np.array(sorted(map(int, {*missing, *_busy_hours(day)})))
+    first = usual[np.diff(usual, prepend=usual[-1] - 24).argmax()]
+    hours = [str(hour) for hour in sorted(usual, key=lambda hour: (hour - first) % 24)]
+    while day.begins_gradually and hours and hours[0] in missing:
+        del hours[0]
+    while day.ends_gradually and hours and hours[-1] in missing:
+        del hours[-1]
+    return [hour for hour in hours if hour in missing]
+
+
+def _busy_hours(day: DayProfile) -> list[str]:
+    least_rows = _MISSING_BELOW * max(day.rows_by_hour.values())
+    return [hour for hour, rows in day.rows_by_hour.items() if rows >= least_rows]
+
+
 def _missing_shares(
     rows: Mapping[str, int], like_rows: Sequence[Mapping[str, int]]
 ) -> dict[str, float]:
-    """The hours or floors that a day lacks, with their usual share of a day."""
+    """The hours, floors or malls that a day lacks, with their usual share of a day."""
     totals = [max(sum(like.values()), 1) for like in like_rows]
     usual = {
         key: _usual(

@@ -1,7 +1,6 @@
 """What a training hands to tracking, promotion and the report, for either model."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 
 import pandas as pd
 import pyarrow as pa
@@ -18,8 +17,6 @@ class Evaluation:
     """The method that was best on validation and is registered."""
     baseline: str
     """The simple method that a model must not lose to."""
-    trained_until: datetime
-    """The newest instant that the evaluated model, or its selection, has seen."""
     queries: pa.Table
     """The test queries as the served model takes them: VISITS or SCANS."""
     cases: pd.DataFrame
@@ -28,7 +25,7 @@ class Evaluation:
     - `key`: its `trip_id` or `row_id` in `queries`;
     - `time`: its time (UTC); for next-shop, when its trip began;
     - `unit`: an integer shared by queries that aren't independent (one trip, one user);
-    - `shop_id`: the right answer;
+    - `shop_id`: the right answer, and for next-shop `last_shop_id`, where the visitor is;
     - `top_shop_id`, `top_probability`: the chosen method's first answer;
     - `rank_<method>` for each method: the right answer's rank from 1, or 0 where it is missed;
     - `by_<name>` for each way to slice the accuracy, such as `by_prefix_length` or `by_mall`.

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _Z_95 = 1.96
+LARGE_LOSS = 0.25
+"""The share of a score whose loss counts even where the two sides aren't measured quite alike."""
 
 
 def hits_at(ranks: ArrayLike, k: int) -> NDArray[np.bool_]:
@@ -27,15 +29,18 @@ class Interval:
     high: float
 
 
-def mean_interval(values: ArrayLike, units: ArrayLike) -> Interval:
-    """The mean of `values`, with a standard error that treats each unit's rows as one draw."""
+def standard_error(values: ArrayLike, units: ArrayLike) -> float:
+    """Of the mean of `values`, treating each unit's rows as one draw."""
     values = np.asarray(values, np.float64)
-    mean = float(values.mean())
-    residuals = np.bincount(np.unique(units, return_inverse=True)[1], values - mean)
+    residuals = np.bincount(np.unique(units, return_inverse=True)[1], values - values.mean())
     unit_count = len(residuals)
     if unit_count < 2:
-        return Interval(mean, -np.inf, np.inf)
-    error = float(np.sqrt(unit_count / (unit_count - 1) * (residuals**2).sum()) / len(values))
+        return np.inf
+    return float(np.sqrt(unit_count / (unit_count - 1) * (residuals**2).sum()) / len(values))
+
+
+def mean_interval(values: ArrayLike, units: ArrayLike) -> Interval:
+    mean, error = float(np.asarray(values, np.float64).mean()), standard_error(values, units)
     return Interval(mean, mean - _Z_95 * error, mean + _Z_95 * error)
 
 

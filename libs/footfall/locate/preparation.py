@@ -74,7 +74,6 @@ class Prepared:
     kind: Kind
     mall_ids: list[str]
     stored: list[str]
-    evaluated_until_us: int
     last_days: dict[str, int]
     """The newest day in the "evaluated" and in the "refitted" histories."""
     counts: dict[str, float]
@@ -106,8 +105,8 @@ def prepare(
 ) -> Prepared:
     split = split_payments(payments, site.shops, site.clock, site.settings.split, site.seed)
     rows, starts, sizes = split.rows, split.mall_offsets[:-1], np.diff(split.mall_offsets)
-    is_test, instants_us = rows["fold"].to_numpy() == TEST, microseconds(rows["time_stamp"])
-    days = site.clock.day_numbers(instants_us)
+    is_test = rows["fold"].to_numpy() == TEST
+    days = site.clock.day_numbers(microseconds(rows["time_stamp"]))
     last_days = {"evaluated": int(days[~is_test].max()), "refitted": int(days.max())}
     is_scored = is_test & rows["is_example"].to_numpy()
     store["test-payments"] = _bytes_of(rows.filter(is_scored))
@@ -126,7 +125,6 @@ def prepare(
         "kind": split.kind,
         "mall_ids": rows["mall_id"].take(starts).to_pylist(),
         "stored": sorted(name for names, _ in results for name in names),
-        "evaluated_until_us": int(instants_us[~is_test].max()),
         "last_days": last_days,
         "counts": counts,
     }

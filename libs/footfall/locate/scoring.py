@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from ..arrays import Flags, Floats, ratio
-from ..evaluation.scores import calibration_error, hits_at
+from ..evaluation.scores import calibration_error, hits_at, reciprocal_ranks
 from .candidates import RULES, Source
 from .logit import log_loss
 from .methods import right_ranks
@@ -38,6 +38,7 @@ class Predictions:
         scores = {
             "accuracy_at_1": hits_at(ranks, 1).mean(),
             "accuracy_at_3": hits_at(ranks, 3).mean(),
+            "mrr": reciprocal_ranks(ranks).mean(),
             "auc": roc_auc_score(is_right, self.probabilities[pairs]) if has_auc else np.nan,
             "coverage": (ranks > 0).mean(),
             "calibration_error": calibration_error(self.top_probabilities[rows], ranks == 1),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -12,11 +11,11 @@ import pyarrow as pa
 from ..arrays import Floats
 from ..evaluation.outcome import Evaluation
 from ..parallel import MapTasks, map_serially
-from ..tables import SCANS
 from .bottom_layer import Combiner, Learner
 from .learners import LEARNERS, Fitted, TrainingSet, fit_learner
 from .methods import BASELINE, fit_combiners
 from .model import SHOP_COLUMNS, LocateModel
+from .monitoring import as_queries
 from .pairs import Pairs
 from .preparation import PARTS, Examples, Prepared, Site, prepare
 from .scans import parse_scans
@@ -50,7 +49,8 @@ def train(prepared: Prepared, site: Site, map_tasks: MapTasks = map_serially) ->
     chosen = min(combiners, key=lambda name: validation_predictions[name].log_loss)
 
     keeps_all = site.settings.bottom_layer.keep_all_methods
-    kept = combiners if keeps_all else {chosen: combiners[chosen]}
+    # The gate scores the baseline beside the champion each night.
+    kept = combiners if keeps_all else {name: combiners[name] for name in (chosen, BASELINE)}
     needed = [name for name in LEARNERS if any(name in one.weights for one in kept.values())]
     items = [(name, fitted[name].rounds) for name in needed]
     refitted = map_tasks(partial(_refit, prepared, site), items, "Refitting the bottom layer")
@@ -134,11 +134,11 @@ def _evaluation(
     tables: dict[str, pd.DataFrame],
 ) -> Evaluation:
     payments, chosen_predictions = prepared.test_payments(), test_predictions[chosen]
-    keys = [str(number) for number in range(len(payments))]
+    queries = as_queries(payments)
     has_wifi = parse_scans(payments["wifi_infos"]).lengths > 0
     cases = pd.DataFrame(
         {
-            "key": keys,
+            "key": queries["row_id"].to_pandas(),
             "time": payments["time_stamp"].to_pandas(),
             "unit": codes_of(payments["user_id"]),
             "shop_id": payments["shop_id"].to_pandas(),
@@ -167,9 +167,7 @@ def _evaluation(
     return Evaluation(
         chosen=chosen,
         baseline=BASELINE,
-        trained_until=datetime.fromtimestamp(0, UTC)
-        + timedelta(microseconds=prepared.evaluated_until_us),
-        queries=payments.append_column("row_id", pa.array(keys, pa.string())).select(SCANS.names),
+        queries=queries,
         cases=cases,
         metrics=metrics,
         curves=curves,

@@ -2,11 +2,10 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
 from ..evaluation.outcome import Evaluation
 from .model import NextShopModel
-from .predictor import METHODS
+from .predictor import BASELINE, METHODS
 from .scoring import EvaluationSet, Predictions
 from .sequences import PARTS, Sequences
 from .sss import Groups
@@ -48,14 +47,13 @@ def evaluate(
         "groups": len(model.predictor.groups),
         "test_questions": len(held_out.moves),
     }
-    seen = sequences.table.filter(pc.not_equal(sequences.table["part"], "test"))
+    questions = held_out.questions()
     shares = [(name, name.split("/")[0], share) for name, share in importance.items()]
     return Evaluation(
         chosen=model.method,
-        baseline="markov",
-        trained_until=pc.max(seen["arrived_at"]).as_py(),
-        queries=held_out.queries(),
-        cases=_cases(model, held_out, predictions),
+        baseline=BASELINE,
+        queries=questions.queries,
+        cases=questions.cases.join(_outcomes(model, held_out, predictions)),
         metrics=metrics | {f"data/{name}": float(size) for name, size in sizes.items()},
         curves=curves,
         tables={
@@ -65,7 +63,7 @@ def evaluate(
     )
 
 
-def _cases(
+def _outcomes(
     model: NextShopModel, held_out: EvaluationSet, predictions: dict[str, Predictions]
 ) -> pd.DataFrame:
     sequences, chosen = held_out.sequences, predictions[model.method]
@@ -73,10 +71,7 @@ def _cases(
     prefixes = trips.prefixes(held_out.moves)
     return pd.DataFrame(
         {
-            "key": held_out.keys.to_pandas(),
             "time": sequences.table["arrived_at"].take(trips.offsets[held_out.owners]).to_pandas(),
-            "unit": sequences.visitors[held_out.owners],
-            "shop_id": sequences.shop_ids.take(held_out.true_shops).to_pandas(),
             "top_shop_id": sequences.shop_ids.take(chosen.top_shops).to_pandas(),
             "top_probability": chosen.top_probabilities,
             **{f"rank_{method}": predictions[method].ranks for method in METHODS},

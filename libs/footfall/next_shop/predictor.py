@@ -15,6 +15,7 @@ from .trips import Paths, Trips
 
 METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
 """Simplest first. `group_lstm` is the paper's."""
+BASELINE = "markov"
 
 _CHUNK_CELLS = 1_000_000
 _FEW_DEPARTURES = 10

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.metrics import precision_recall_fscore_support
 
 from ..arrays import Floats, Integers, spans
+from ..evaluation.questions import Questions
 from ..evaluation.scores import calibration_error, hits_at, reciprocal_ranks
 from ..tables import VISITS
 from .sequences import Part, Sequences
@@ -42,7 +44,7 @@ class EvaluationSet:
 
     @property
     def keys(self) -> pa.Array:
-        return pa.array([f"q{number:06}" for number in range(len(self.moves))])
+        return pa.array([f"q{number:06}" for number in range(len(self.moves))], pa.string())
 
     def queries(self) -> pa.Table:
         """VISITS: each prefix as a trip and a visitor of its own, so that they keep their order."""
@@ -51,6 +53,16 @@ class EvaluationSet:
         visits = self.sequences.table.take(spans(starts, lengths))
         keys = pc.take(self.keys, np.repeat(np.arange(len(lengths)), lengths))
         return pa.table([keys, keys, *visits.select(VISITS.names[2:]).columns], schema=VISITS)
+
+    def questions(self) -> Questions:
+        shop_ids = self.sequences.table["shop_id"]
+        cases = {
+            "key": self.keys.to_pandas(),
+            "unit": self.sequences.visitors[self.owners],
+            "shop_id": shop_ids.take(self.moves + 1).to_pandas(),
+            "last_shop_id": shop_ids.take(self.moves).to_pandas(),
+        }
+        return Questions(self.queries(), "trip_id", pd.DataFrame(cases))
 
 
 @dataclass(frozen=True)

@@ -58,31 +58,44 @@ def make_sequences(visits: pa.Table, settings: SequenceSettings) -> Sequences:
 
     A trip of over MAX_VISITS visits counts as several, each starting where the last ended.
     """
-    visits = merge_repeats(sort_visits(visits.select(VISITS.names)))
-    starts, lengths = _pieces(run_offsets(visits, "user_id", "trip_id"))
+    visits, starts, lengths = _trips_in_order(visits)
     if len(starts) < MIN_TRIPS:
         raise FootfallError(
             f"next-shop needs at least {MIN_TRIPS} trips that visit two shops or more, and the "
             f"data has {len(starts)}. Add days of data or, for points, see `footfall check`."
         )
-    oldest_first = np.argsort(microseconds(visits["arrived_at"])[starts], kind="stable")
-    starts, lengths = starts[oldest_first], lengths[oldest_first]
     held_out = [
         int(np.clip(share * len(starts), 1, settings.max_held_out_trips))
         for share in (settings.validation_share, settings.test_share)
     ]
     parts = np.repeat(np.arange(len(PARTS)), [len(starts) - sum(held_out), *held_out])
-    numbers = np.repeat(np.arange(len(starts), dtype=np.int32), lengths)
-    columns = visits.take(spans(starts, lengths)).columns
-    sequences = Sequences(
-        pa.table([*columns, numbers, pa.array(PARTS).take(parts[numbers])], schema=SEQUENCES)
-    )
+    sequences = _numbered(visits, starts, lengths, parts)
     if len(sequences.shop_ids) > MAX_SHOPS:
         raise FootfallError(
             f"the visits name {len(sequences.shop_ids):,} shops, and next-shop takes at most "
             f"{MAX_SHOPS:,}. Check the shop_id column, or make each mall a site of its own."
         )
     return sequences
+
+
+def sequences_to_test(visits: pa.Table) -> Sequences:
+    """The same trips, however few, all in the test part."""
+    visits, starts, lengths = _trips_in_order(visits)
+    return _numbered(visits, starts, lengths, np.full(len(starts), PARTS.index("test")))
+
+
+def _trips_in_order(visits: pa.Table) -> tuple[pa.Table, Integers, Integers]:
+    """The sorted visits, and each trip's start and length in them, oldest trip first."""
+    visits = merge_repeats(sort_visits(visits.select(VISITS.names)))
+    starts, lengths = _pieces(run_offsets(visits, "user_id", "trip_id"))
+    oldest_first = np.argsort(microseconds(visits["arrived_at"])[starts], kind="stable")
+    return visits, starts[oldest_first], lengths[oldest_first]
+
+
+def _numbered(visits: pa.Table, starts: Integers, lengths: Integers, parts: Integers) -> Sequences:
+    numbers = np.repeat(np.arange(len(starts), dtype=np.int32), lengths)
+    columns = *visits.take(spans(starts, lengths)).columns, numbers
+    return Sequences(pa.table([*columns, pa.array(PARTS).take(parts[numbers])], schema=SEQUENCES))
 
 
 def _pieces(offsets: Integers) -> tuple[Integers, Integers]:

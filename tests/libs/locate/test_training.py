@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 from mlflow.utils.validation import _validate_metric_name
 
+from footfall.clock import microseconds
 from footfall.locate.learners import LEARNERS, fit_learner
 from footfall.locate.methods import right_ranks
 from footfall.locate.preparation import prepare
@@ -15,6 +16,7 @@ from footfall.locate.scoring import metric_name
 from footfall.locate.training import train, train_locate, training_set_of
 from footfall.records import pack
 from support.payments import (
+    CLOCK,
     KEY,
     NOON,
     payments_of,
@@ -43,7 +45,8 @@ def test_every_method_is_reported_and_the_best_on_validation_is_chosen():
     assert 0.7 < metrics["test/knn/accuracy_at_1"] < metrics["test/stack/accuracy_at_1"]
     assert evaluation.tables["importance"].share.sum() == pytest.approx(1)
     assert metrics["coverage/union"] == metrics["test/knn/coverage"] > metrics["coverage/connected"]
-    assert evaluation.trained_until < evaluation.cases.time.min()
+    first_test_day = CLOCK.day_numbers(microseconds(evaluation.queries["time_stamp"])).min()
+    assert simulated_training().evaluated.last_day < first_test_day
 
 
 def test_the_refitted_history_takes_in_the_newest_day():

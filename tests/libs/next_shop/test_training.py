@@ -28,7 +28,7 @@ def test_the_evaluation_describes_the_test_trips(ring_training):
     assert cases["by_prefix_length"].tolist() == [1, 2, 3, 4] * 40
     assert cases["time"].iloc[0] == START + timedelta(minutes=360)
     assert cases["unit"].nunique() == 40
-    assert evaluation.trained_until == START + timedelta(minutes=359 + 40)
+    assert "".join(cases["last_shop_id"]) == "".join(trip[:-1] for trip in ring_trips(400)[360:])
     assert tables["groups"]["trips"].sum() == 300
     assert tables["importance"]["share"].sum() == pytest.approx(1)
     assert tables["importance"].groupby("family")["share"].sum()["place"] == 0

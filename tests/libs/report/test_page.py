@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from html.parser import HTMLParser
 
 import numpy as np
@@ -96,8 +96,7 @@ def evaluation():
         "coverage": pd.DataFrame({"source": ["union"], "coverage": 0.9, "mean_candidates": 12.0}),
     }
     curves = {"lstm/training_loss": [3.0, float("nan"), 1.0], "flat": [2.0], "none": []}
-    seen_until = datetime(2026, 3, 1, tzinfo=UTC)
-    return Evaluation("group_lstm", "markov", seen_until, visits(), cases, {}, curves, tables)
+    return Evaluation("group_lstm", "markov", visits(), cases, {}, curves, tables)
 
 
 @pytest.fixture(scope="module")

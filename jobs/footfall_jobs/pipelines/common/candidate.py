@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -31,7 +30,6 @@ def store_candidate(files: BlobFiles, refitted: Saveable, evaluation: Evaluation
         summary = {
             "chosen": evaluation.chosen,
             "baseline": evaluation.baseline,
-            "trained_until": evaluation.trained_until.isoformat(),
             "metrics": evaluation.metrics,
             "curves": evaluation.curves,
         }
@@ -43,7 +41,6 @@ def fetch_candidate(files: BlobFiles, folder: Path) -> Evaluation:
     """Leaves the refitted model in `folder`, as `model`."""
     files.download(folder)
     summary = json.loads((folder / "summary.json").read_text())
-    summary["trained_until"] = datetime.fromisoformat(summary["trained_until"])
     return Evaluation(
         queries=pq.read_table(folder / "queries.parquet"),
         cases=pd.read_parquet(folder / "cases.parquet"),

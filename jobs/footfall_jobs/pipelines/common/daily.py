@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.clock import Column, SiteClock, microseconds
+from footfall.evaluation.day_quality import ends_gradually
 from footfall.reading.ids import is_listed
 
 from ...engine.job import Job
@@ -41,11 +42,25 @@ def profile_rows(
 ) -> dict[str, dict[str, int]]:
     """Rows by local hour and by floor, for the check of each day."""
     hours = np.bincount(clock.seconds_of_day(microseconds(instants)) // 3600)
-    by_floor = [] if floors is None else pc.value_counts(floors.drop_null()).to_pylist()
     return {
         "rows_by_hour": {str(hour): int(rows) for hour, rows in enumerate(hours) if rows},
-        "rows_by_floor": {str(floor["values"]): floor["counts"] for floor in by_floor},
+        "rows_by_floor": {} if floors is None else rows_by_value(floors),
     }
+
+
+def profile_visitors(user_ids: Column, arrivals: Column) -> dict[str, int | bool]:
+    """How many came, and how the day began and ended, for the same check."""
+    arrivals_us = microseconds(arrivals)
+    return {
+        "visitors": pc.count_distinct(user_ids).as_py() + user_ids.null_count,
+        "begins_gradually": ends_gradually(-arrivals_us),
+        "ends_gradually": ends_gradually(arrivals_us),
+    }
+
+
+def rows_by_value(column: Column) -> dict[str, int]:
+    counted = pc.value_counts(column.drop_null()).to_pylist()
+    return {str(each["values"]): each["counts"] for each in counted}
 
 
 def add_up(tallies: list[Any]) -> Any:

@@ -4,7 +4,7 @@ import logging
 import posixpath
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import date
 
 from ...engine.console import counted
@@ -25,7 +25,7 @@ def report_replacements(by_path: Mapping[str, Replacement]) -> tuple[list[str], 
             log.warning(
                 "%s: its new version restates %s, so %s were withdrawn: it has %s with other "
                 "values, and lacks %s.",
-                *(path, _days(rows), counted(rows.total(), "earlier row")),
+                *(path, span_of_days(rows), counted(rows.total(), "earlier row")),
                 *(f"{each.changed.total():,}", f"{each.removed.total():,}"),
             )
         if each.doubted:
@@ -69,10 +69,10 @@ def _shrunk(day: date, lost_by_path: Mapping[str, int]) -> Event:
 
 
 def _rows_of_days(rows: Counter[date]) -> str:
-    return f"{counted(rows.total(), 'row')} of {_days(rows)}"
+    return f"{counted(rows.total(), 'row')} of {span_of_days(rows)}"
 
 
-def _days(rows: Counter[date]) -> str:
+def span_of_days(days: Collection[date]) -> str:
     return (
-        str(min(rows)) if len(rows) == 1 else f"{len(rows):,} days from {min(rows)} to {max(rows)}"
+        str(min(days)) if len(days) == 1 else f"{len(days):,} days from {min(days)} to {max(days)}"
     )

@@ -7,6 +7,7 @@ from ...engine.job import Job
 from ...engine.stage import Resource
 from ...lake.datasets import Retention
 from ...tracking.registry import open_registry
+from ...tracking.retention import delete_old_versions
 from .model import ModelSpec
 from .training_window import MAX_PAUSE_IN_TRIP
 
@@ -19,7 +20,7 @@ def expire(model: ModelSpec, job: Job) -> None:
         _expire_days(model, job, retention.keep_days)
     if retention.keep_versions:
         with open_registry(job.settings, model.name) as registry:
-            if count := registry.delete_old_versions(retention.keep_versions):
+            if count := delete_old_versions(registry, retention.keep_versions):
                 job.notes.append(f"deleted {count} model versions")
 
 
@@ -29,7 +30,7 @@ def _expire_days(model: ModelSpec, job: Job, keep_days: int) -> None:
     window = job.load(model.training.window)
     # Counted from the data, so that a mistyped --date can't empty the lake.
     first_kept = job.day - timedelta(days=keep_days - 1)
-    first_needed = window.days[0]
+    first_needed = window.reach
     if "trip_id" in model.source.schema.names:
         first_needed -= MAX_PAUSE_IN_TRIP
     limits = {Retention.DATA: min(first_kept, first_needed), Retention.TRAINING: first_kept}

@@ -11,7 +11,6 @@ from footfall.storage import read_bytes
 from ...engine.stage import Resource
 from ...engine.state import PipelineState
 from ...lake.digests import digest_table
-from ...tracking.store import create_store
 
 if TYPE_CHECKING:
     from footfall.clock import SiteClock
@@ -81,4 +80,3 @@ PLAN = Resource("plan", _plan, lambda plan, _: digest_table(plan.shops))
 EXCLUDED_USER_IDS = Resource("excluded users", _excluded_user_ids)
 # A registered model carries the library, which must be the one that trained it.
 RELEASE = Resource("release", lambda _: __version__)
-MLFLOW_STORE = Resource("MLflow store", lambda state: create_store(state.settings))

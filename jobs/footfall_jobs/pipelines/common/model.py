@@ -17,6 +17,7 @@ from .training_window import TrainingData
 
 if TYPE_CHECKING:
     from footfall.evaluation.experiment import ExperimentResult
+    from footfall.evaluation.questions import Knowledge, Questions
     from footfall.report.setup import Trial
 
 # The other sections may hold paths, addresses or secrets.
@@ -52,6 +53,10 @@ class ModelSpec:
     query_key: str
     """The column that names a question, in queries and in answers."""
     answer_options: Callable[[Settings], dict[str, Any]] = lambda _: {}
+    questions_of: Callable[[pa.Table, int], "Questions"]
+    """At most so many, from rows of the table that is trained on."""
+    knowledge_of: Callable[[Any], "Knowledge"]
+    """From a service's model, of any release."""
 
     try_sample: Callable[[PipelineState, pa.Table], tuple["Trial | None", str]]
     """For `footfall check`: what becomes of a sample, and what is wrong with it, if anything."""

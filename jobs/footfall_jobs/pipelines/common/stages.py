@@ -4,13 +4,14 @@ from dataclasses import replace
 from datetime import date
 from functools import partial
 
-from ...engine.scopes import LISTED_SOURCES, Days, Sources
+from ...engine.scopes import LISTED_SOURCES, Days, Sources, each_day_of
 from ...engine.stage import Pipeline, Resource, Stage, lazy
 from ...engine.state import PipelineState
 from ...lake.deliveries.ledger import REJECTS
 from .expire import DATASETS, expire
-from .inputs import CLOCK, MLFLOW_STORE, PLAN, reading_settings
+from .inputs import CLOCK, PLAN, reading_settings
 from .model import ModelSpec
+from .training_window import record_of
 from .window import check_window, what_is_reported
 
 _STORE_SETTINGS = ("site", "home", "tracking")
@@ -21,6 +22,7 @@ def pipeline_of(model: ModelSpec) -> Pipeline:
     stages = (
         _ingest(model),
         *model.daily_stages,
+        _score(model),
         _window(model),
         *model.training_stages,
         _promote(model),
@@ -44,11 +46,31 @@ def _ingest(model: ModelSpec) -> Stage:
     )
 
 
+def _score(model: ModelSpec) -> Stage:
+    training = model.training
+
+    def is_waiting(state: PipelineState, day: date) -> bool:
+        manifest = state.manifest(training.scores, day)
+        return bool(manifest and record_of(manifest).waits_because)
+
+    return Stage(
+        f"{model.stage_prefix}score",
+        "Score the champion on each new day",
+        partial(lazy(".score:score_days", __package__), model),
+        replace(each_day_of(training.table), needs_redoing=is_waiting),
+        reads=(training.table, model.source, PLAN),
+        also_uses=(training.accepted,),
+        writes=(training.scores,),
+        # Rows that these change were not sent again.
+        settings=(*reading_settings(model.source.input), "input.transform"),
+        also_sees=(*_STORE_SETTINGS, "quality"),
+    )
+
+
 def _window(model: ModelSpec) -> Stage:
     training = model.training
-    news = replace(
-        training.window, relevant_part=what_is_reported, reads=(training.table, training.accepted)
-    )
+    judged_by = training.table, training.scores, training.accepted
+    news = replace(training.window, relevant_part=what_is_reported, reads=judged_by)
     return Stage(
         f"{model.stage_prefix}window",
         "Check each day, choose those to train on",
@@ -68,8 +90,10 @@ def _promote(model: ModelSpec) -> Stage:
         f"{model.stage_prefix}promote",
         "Register the model, decide on the champion",
         partial(lazy(".promote:promote", __package__), model),
-        training.scope,
-        reads=(training.candidate, training.window, PLAN, MLFLOW_STORE),
+        replace(
+            training.scope, needs_redoing=partial(lazy(".repair:needs_repair", __package__), model)
+        ),
+        reads=(training.candidate, training.window, PLAN),
         also_uses=(model.source, *model.daily_tables),
         writes=(training.registered,),
         # These travel with the model, so a change needs a new version though no new training.

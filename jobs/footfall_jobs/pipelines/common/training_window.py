@@ -1,6 +1,6 @@
 """The days that a training reads, and where its results go."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property, partial
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from footfall.errors import FootfallError
+from footfall.settings import WindowSettings
+from footfall.tables import MODEL_SCORES
 
 from ...engine.scopes import Days
 from ...engine.stage import Resource
@@ -17,6 +19,7 @@ from ...lake.datasets import Blob, Retention, Table, work_name
 from ...lake.store import Manifest
 
 if TYPE_CHECKING:
+    from footfall.evaluation.changes import DayRecord, Standing
     from footfall.evaluation.day_quality import DayProfile
 
 TRIP_KEY = ["user_id", "trip_id"]
@@ -32,9 +35,17 @@ class TrainingWindow:
     """Of the same days."""
     days: list[date]
     """Those in the window, oldest first."""
-    left_out: dict[date, str]
+    reach: date
+    """The first day that the window may hold, should left-out days or a change be taken back."""
+    broken: dict[date, str]
     """Those that failed their check and haven't been accepted, with the reason."""
+    standing: "Standing"
+    """What the champion's scores say about the days."""
     read_day: Callable[[date], pa.Table]
+
+    @property
+    def left_out(self) -> dict[date, str]:
+        return dict(sorted((self.standing.held | self.broken).items()))
 
     @property
     def digests(self) -> dict[date, str]:
@@ -57,8 +68,7 @@ class TrainingWindow:
     @property
     def gaps(self) -> dict[date, str]:
         """The days left out that the window would otherwise hold."""
-        first_day = min(self.days, default=date.min)
-        return {day: reason for day, reason in self.left_out.items() if day > first_day}
+        return {day: reason for day, reason in self.left_out.items() if day >= self.reach}
 
     def read(self) -> pa.Table:
         """The window's rows, with every trip whole."""
@@ -91,6 +101,10 @@ class TrainingData:
         return Blob(work_name(self.model, name), retention=retention)
 
     @property
+    def scores(self) -> Table:
+        return Table("model_scores", MODEL_SCORES, part=self.model)
+
+    @property
     def accepted(self) -> Blob:
         """The days that `footfall accept` let in."""
         return self.blob("accepted", Retention.DATA)
@@ -121,43 +135,80 @@ class TrainingData:
 
     @cached_property
     def window(self) -> Resource[TrainingWindow]:
-        reads = self.table, self.accepted, self.checked, self.expired_profiles
+        reads = self.table, self.scores, self.accepted, self.checked, self.expired_profiles
         return Resource("window", self._choose_window, lambda window, _: window.digests, reads)
 
     @property
     def scope(self) -> Days:
-        """One unit for the whole window."""
+        """One unit for the whole window, and none while every day is left out."""
 
         def rows_by_day(state: PipelineState) -> dict[date, int]:
             window = state.load(self.window)
+            if not window.days and window.standing.held:
+                return {}
             return {window.newest_day: window.rows}
 
         return Days(rows_by_day)
 
     def _choose_window(self, state: PipelineState) -> TrainingWindow:
+        from footfall.evaluation.changes import Standing
+
         published, limits = state.manifests(self.table), state.settings.window
         profiles = {day: _profile(state, day, manifest) for day, manifest in published.items()}
-        left_out = self._left_out_days(state, profiles)
-        usable = [day for day, each in published.items() if day not in left_out and each.rows]
-        chosen, rows = [], 0
-        for day in reversed(usable):
-            if (usable[-1] - day).days >= limits.days and rows >= limits.min_rows:
-                break
-            chosen.append(day)
-            rows += published[day].rows
-        read_day = partial(state.lake.read, self.table)
-        return TrainingWindow(state.as_of, published, profiles, chosen[::-1], left_out, read_day)
+        records = {day: record_of(each) for day, each in state.manifests(self.scores).items()}
+        accepted = state.lake.days(self.accepted)
+        standing = Standing.of(records, accepted, state.settings.quality)
+        broken = self._broken_days(state, profiles, {*accepted, *standing.changed_days})
 
-    def _left_out_days(
-        self, state: PipelineState, profiles: dict[date, "DayProfile"]
+        rows = {day: each.rows for day, each in published.items() if each.rows}
+        left_out = {*broken, *standing.held}
+        recent = _recent_days({day: rows[day] for day in rows if day not in left_out}, limits)
+        reach = min([*recent, *_recent_days(rows, limits)], default=date.min)
+        days = _outweighed_by_change({day: rows[day] for day in recent}, standing)
+        read_day = partial(state.lake.read, self.table)
+        return TrainingWindow(
+            state.as_of, published, profiles, days, reach, broken, standing, read_day
+        )
+
+    def _broken_days(
+        self, state: PipelineState, profiles: dict[date, "DayProfile"], spared: Collection[date]
     ) -> dict[date, str]:
         from footfall.evaluation.day_quality import DayProfile, judge_day
 
         expired = state.manifests(self.expired_profiles)
         known = {day: DayProfile(**each.details) for day, each in expired.items()} | profiles
-        accepted = state.lake.days(self.accepted)
         reasons = {day: judge_day(day, known, state.settings.quality) for day in profiles}
-        return {day: reason for day, reason in reasons.items() if reason and day not in accepted}
+        return {day: reason for day, reason in reasons.items() if reason and day not in spared}
+
+
+def record_of(manifest: Manifest) -> "DayRecord":
+    """From a day of `model_scores`."""
+    from footfall.evaluation.changes import DayRecord
+
+    return DayRecord(**manifest.details["record"])
+
+
+def _recent_days(rows_by_day: Mapping[date, int], limits: WindowSettings) -> list[date]:
+    chosen: list[date] = []
+    rows = 0
+    for day in reversed(list(rows_by_day)):
+        if chosen and (chosen[0] - day).days >= limits.days and rows >= limits.min_rows:
+            break
+        chosen.append(day)
+        rows += rows_by_day[day]
+    return chosen[::-1]
+
+
+def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: "Standing") -> list[date]:
+    """The days since a change, and as many before it as are still of use but weigh less."""
+    days = [day for day in rows_by_day if day >= standing.changed_on]
+    room = standing.surviving_share * sum(map(rows_by_day.__getitem__, days))
+    for day in sorted(rows_by_day.keys() - set(days), reverse=True):
+        room -= rows_by_day[day]
+        if room < 0:
+            break
+        days.insert(0, day)
+    return days
 
 
 def _profile(state: PipelineState, day: date, manifest: Manifest) -> "DayProfile":

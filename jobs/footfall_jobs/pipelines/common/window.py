@@ -8,20 +8,24 @@ from .training_window import TrainingWindow
 
 
 def what_is_reported(window: TrainingWindow, as_of: date) -> object:
-    return window.digests, window.gaps, as_of in window.published
+    return window.digests, window.left_out, as_of in window.published
 
 
 def check_window(model: ModelSpec, job: Job) -> None:
-    window, table = job.load(model.training.window), model.training.table
+    window, table, hours = job.load(model.training.window), model.training.table, job.settings.hours
     if window.days:
         job.notes.append(f"{window.rows:,} {table.name} from {window.days[0]} to {window.days[-1]}")
-    for day, reason in window.gaps.items():
-        message = (
-            f"{day} is left out of {model.name} training: {reason}. "
-            f"If the day is sound, run `footfall accept {day}`."
-        )
-        _notify_once(model, job, "day_left_out", day, message)
-    if job.day not in window.published and not job.settings.hours.is_closed_on(job.day):
+    elif window.left_out:
+        job.notes.append("every day is left out, so nothing is trained")
+    # The stage that scores the champion has told of the days that it holds.
+    for day, reason in window.broken.items():
+        if day >= window.reach and not hours.is_closed_on(day):
+            message = (
+                f"{day} is left out of {model.name} training: {reason}. "
+                f"If the day is sound, run `footfall accept {day}`."
+            )
+            _notify_once(model, job, "day_left_out", day, message)
+    if job.day not in window.published and not hours.is_closed_on(job.day):
         message = f"No {model.source.input} came for {job.day}."
         _notify_once(model, job, "day_missing", job.day, message)
 

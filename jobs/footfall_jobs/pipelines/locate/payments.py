@@ -7,21 +7,23 @@ from datetime import date
 import pyarrow as pa
 
 from footfall.errors import FootfallError
+from footfall.locate.split import with_malls
 from footfall.reading.wifi import tidy_scans
 
 from ...engine.job import Job
 from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
-from ..common.daily import in_stated_order, profile_rows
-from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED
+from ..common.daily import in_stated_order, profile_rows, profile_visitors, rows_by_value
+from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED, PLAN
 from .datasets import INGESTED_PAYMENTS, PAYMENTS
-from .signals import has_signal, lacks_signal, warn_if_only_gps
+from .signals import has_signal, lacks_signal, profile_signals, warn_if_only_gps
 
 log = logging.getLogger(__name__)
 
 
 def publish_payments(job: Job) -> None:
     lake, deliveries, clock = job.lake, job.ledger.days, job.load(CLOCK)
+    shops = job.load(PLAN).shops.select(["shop_id", "mall_id"])
 
     def read(day: date) -> tuple[pa.Table, int]:
         return read_deliveries(lake, INGESTED_PAYMENTS, deliveries[day])
@@ -30,11 +32,14 @@ def publish_payments(job: Job) -> None:
         given, resent = read(day)
         at = given.column_names.index("wifi_infos")
         payments = given.set_column(at, "wifi_infos", tidy_scans(given[at]))
-        return Partition(
-            in_stated_order(payments, ["time_stamp"]),
-            {"kept": payments.num_rows, "dropped_resent": resent},
-            profile_rows(clock, payments["time_stamp"]),
-        )
+        profile = {
+            **profile_rows(clock, payments["time_stamp"]),
+            **profile_visitors(payments["user_id"], payments["time_stamp"]),
+            **profile_signals(payments),
+            "rows_by_mall": rows_by_value(with_malls(payments, shops)["mall_id"]),
+        }
+        counts = {"kept": payments.num_rows, "dropped_resent": resent}
+        return Partition(in_stated_order(payments, ["time_stamp"]), counts, profile)
 
     inputs = job.settings.input
     if inputs.excluded_users and not (inputs.points or inputs.visits):

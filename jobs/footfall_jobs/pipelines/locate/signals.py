@@ -2,8 +2,10 @@
 
 import logging
 
+import numpy as np
 import pyarrow as pa
 
+from footfall.arrays import Flags
 from footfall.locate.gps import is_on_earth
 from footfall.reading.settings import ReadingSettings
 from footfall.reading.wifi import parse_entries
@@ -18,8 +20,22 @@ _HOW_TO_NAME_SCANS = (
 
 
 def has_signal(payments: pa.Table) -> bool:
-    has_fix = is_on_earth(payments["longitude"].to_numpy(), payments["latitude"].to_numpy())
-    return bool(has_fix.any()) or has_wifi(payments)
+    return bool(_has_fix(payments).any()) or has_wifi(payments)
+
+
+def profile_signals(payments: pa.Table) -> dict[str, int]:
+    """For the check of each day."""
+    # Parsing every scan would take longer than the rest of the stage.
+    sample = payments["wifi_infos"].take(np.arange(0, len(payments), 1 + len(payments) // 2000))
+    wifi_share = len(np.unique(parse_entries(sample).row)) / max(len(sample), 1)
+    return {
+        "rows_without_wifi": round((1 - wifi_share) * len(payments)),
+        "rows_without_fix": int((~_has_fix(payments)).sum()),
+    }
+
+
+def _has_fix(payments: pa.Table) -> Flags:
+    return is_on_earth(payments["longitude"].to_numpy(), payments["latitude"].to_numpy())
 
 
 def has_wifi(payments: pa.Table) -> bool:

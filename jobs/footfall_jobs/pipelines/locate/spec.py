@@ -1,25 +1,34 @@
 """The locate model and its stages."""
 
+from dataclasses import replace
+
 from footfall.reading import kinds
 
 from ...engine.scopes import each_day_of
 from ...engine.stage import Stage, lazy
+from ...lake.digests import digest_table
 from ..common.inputs import CLOCK, PLAN, RELEASE
 from ..common.model import ModelSpec
 from . import datasets as data
 from .user_key import find_user_key
 
 _FEATURE_SECTIONS = ("split", "stable_aps", "top_layer", "history", "candidates")
+_MALLS = replace(
+    PLAN,
+    relevant_part=lambda plan, _: digest_table(
+        plan.shops.select(["shop_id", "mall_id"]).drop_null()
+    ),
+)
 
 PUBLISH_PAYMENTS = Stage(
     "payments",
     "Publish each day's payments",
     lazy(".payments:publish_payments", __package__),
     each_day_of(data.INGESTED_PAYMENTS),
-    reads=(data.INGESTED_PAYMENTS, CLOCK),
+    reads=(data.INGESTED_PAYMENTS, CLOCK, _MALLS),
     writes=(data.PAYMENTS,),
     also_sees=("input",),
-    version=2,
+    version=3,
     spark_from_rows=2_000_000,
 )
 TRAINING_STAGES = (
@@ -57,6 +66,8 @@ LOCATE = ModelSpec(
     query_kinds=(kinds.SCANS,),
     query_key="row_id",
     answer_options=lambda settings: {"user_key": find_user_key(settings)},
+    questions_of=lazy("footfall.locate.monitoring:questions_of"),
+    knowledge_of=lazy("footfall.locate.monitoring:knowledge_of"),
     try_sample=lazy(".trial:try_payments", __package__),
     experiments={
         name: lazy(f".experiments:{name}", __package__)

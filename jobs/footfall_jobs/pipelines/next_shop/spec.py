@@ -56,6 +56,7 @@ MATCH_STAYS = Stage(
     reads=(data.STAYS, data.FINDER),
     writes=(data.VISITS,),
     settings=("visits.method", "matching"),
+    version=2,
     spark_from_rows=1_000_000,
 )
 TAKE_VISITS = Stage(
@@ -65,7 +66,7 @@ TAKE_VISITS = Stage(
     each_day_of(data.INGESTED_VISITS),
     reads=(data.INGESTED_VISITS, CLOCK, _FLOORS, EXCLUDED_USER_IDS),
     writes=(data.VISITS,),
-    version=2,
+    version=3,
     spark_from_rows=5_000_000,
 )
 COUNT_TRAFFIC = Stage(
@@ -137,6 +138,8 @@ NEXT_SHOP_FROM_VISITS = ModelSpec(
     carries_plan=True,
     query_kinds=(kinds.QUERY_VISITS,),
     query_key="trip_id",
+    questions_of=lazy("footfall.next_shop.monitoring:questions_of"),
+    knowledge_of=lazy("footfall.next_shop.monitoring:knowledge_of"),
     try_sample=lazy(".trial:try_visits", __package__),
     experiments={
         name: lazy(f".experiments:{name}", __package__)

@@ -1,13 +1,22 @@
 """Stage: match each day's stays to that day's plan, or take the site's own visits."""
 
+from collections.abc import Mapping
 from datetime import date
+from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...engine.job import Job
 from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
-from ..common.daily import in_stated_order, profile_rows, warn_of_idle_exclusion, without_visitors
+from ..common.daily import (
+    in_stated_order,
+    profile_rows,
+    profile_visitors,
+    warn_of_idle_exclusion,
+    without_visitors,
+)
 from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
 from .datasets import FINDER, INGESTED_VISITS, STAYS, VISITS
 
@@ -20,7 +29,7 @@ def match_stays(job: Job) -> None:
 
     def match(day: date) -> Partition:
         visits, counts = finder.match(read_stays(day), day)
-        return Partition(in_stated_order(visits, _ORDER), counts, profiles[day])
+        return _partition(visits, counts, profiles[day])
 
     job.publish_days(VISITS, match)
 
@@ -42,8 +51,12 @@ def take_visits(job: Job) -> None:
         }
         if anonymous := given["user_id"].null_count:
             counts["dropped_invalid"] = anonymous
-        profile = profile_rows(clock, visits["arrived_at"], floors)
-        return Partition(in_stated_order(visits, _ORDER), counts, profile)
+        return _partition(visits, counts, profile_rows(clock, visits["arrived_at"], floors))
 
     job.publish_days(VISITS, take)
     warn_of_idle_exclusion(job, VISITS)
+
+
+def _partition(visits: pa.Table, counts: Mapping[str, int], profile: dict[str, Any]) -> Partition:
+    visitors = profile_visitors(visits["user_id"], visits["arrived_at"])
+    return Partition(in_stated_order(visits, _ORDER), counts, profile | visitors)

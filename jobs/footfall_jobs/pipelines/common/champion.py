@@ -1,0 +1,87 @@
+"""Finding the serving champion, in a registry that people touch and whose files may be away."""
+
+import logging
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from footfall.evaluation.questions import ServedModel
+
+from ...engine.job import Job
+from ...lake.deliveries.ledger import Ledger
+from ...tracking.registry import CHAMPION, PREVIOUS, Registry, by_hand
+from ...tracking.training import Training
+from .model import ModelSpec
+
+if TYPE_CHECKING:
+    from mlflow.entities.model_registry import ModelVersion
+
+log = logging.getLogger(__name__)
+_MISSING_TAG = "files_missing_on"
+
+
+@dataclass(frozen=True)
+class Serving:
+    number: str = ""
+    """The champion's version. Empty if there is no champion."""
+    training: Training | None = None
+    """None if footfall didn't train it."""
+    model: ServedModel | None = None
+    obstacle: str = ""
+    """Why there is a champion, but no model to ask."""
+
+
+def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
+    """Where the champion is provably gone, the previous one takes its place."""
+    version = registry.aliased(CHAMPION) or _restore_previous(job, registry)
+    if version is None:
+        return Serving()
+    number, training = str(version.version), registry.training_of(version)
+    if training is None:
+        return Serving(number, obstacle=by_hand(version))
+    try:
+        service = registry.load(version) if registry.has_files(version) else None
+    except Exception as error:
+        # An outage is worth the scheduler's retry.
+        if "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError):
+            raise
+        log.warning("Loading the champion failed: %s", error)
+        return Serving(number, training, obstacle=f"version {number} can't be loaded")
+
+    missing_on = version.tags.get(_MISSING_TAG)
+    if service:
+        if missing_on:
+            registry.client.delete_model_version_tag(registry.name, number, _MISSING_TAG)
+        return Serving(number, training, served_model(model, job, service))
+    # One night can't tell deleted files from a volume that isn't mounted.
+    if missing_on and date.fromisoformat(missing_on) < job.as_of:
+        registry.set_alias(CHAMPION, None)
+        message = f"The files of {registry.name} version {number} are gone, so it is replaced."
+        job.notify("model_flagged", message, job.as_of)
+        return find_champion(model, job, registry)
+    registry.tag(version, _MISSING_TAG, missing_on or str(job.as_of))
+    return Serving(number, training, obstacle=f"the files of version {number} are missing")
+
+
+def served_model(model: ModelSpec, job: Job, service: Any) -> ServedModel:
+    """`service` may be of any release."""
+    predict = partial(service.answer, **model.answer_options(job.settings))
+    return ServedModel(predict, model.knowledge_of(service.model))
+
+
+def is_withdrawn(training: Training, ledger: Ledger) -> bool:
+    """Whether its newest day has been taken out of the lake, as a misdated one is."""
+    first_day = min(ledger.days, default=date.max)
+    return training.newest_day > first_day and training.newest_day not in ledger.days
+
+
+def _restore_previous(job: Job, registry: Registry) -> "ModelVersion | None":
+    previous = registry.aliased(PREVIOUS)
+    if previous is None or not registry.has_files(previous):
+        return None
+    registry.set_alias(CHAMPION, previous)
+    registry.set_alias(PREVIOUS, None)
+    message = f"{registry.name} had lost its champion, so version {previous.version} is back."
+    job.notify("model_flagged", message, job.as_of)
+    return previous
