@@ -26,6 +26,7 @@ payments = "raw/payments"
 
 Relative paths are relative to the file. An unknown key is an error that suggests the right one.
 A changed setting redoes only the stages that depend on it.
+Passwords and tokens can come [from the environment](secrets.md), as `${NAME}`.
 
 | Environment variable | Meaning |
 |---|---|

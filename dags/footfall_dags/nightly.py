@@ -1,7 +1,6 @@
 """The nightly DAG of one model of one site. Its doc is `runbook.md`."""
 
 from datetime import UTC, date, datetime, timedelta
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,11 @@ def nightly_dag(
     settings: Settings, configuration: Path, model: ModelSpec, pipeline: Pipeline
 ) -> DAG:
     schedule, at = settings.schedule, nights.start_time(settings)
+
+    # Airflow would serialize a partial's arguments, and the settings may hold secrets.
+    def notify_failure(context: Context) -> None:
+        _notify_failure(settings, model.name, context)
+
     with DAG(
         dag_id=settings.registered_name(model.name),
         description=f"Train and register {model.name} for {settings.site}",
@@ -48,7 +52,7 @@ def nightly_dag(
             "retries": schedule.retries,
             "retry_delay": timedelta(minutes=5),
             "execution_timeout": timedelta(minutes=schedule.timeout_minutes),
-            "on_failure_callback": partial(_notify_failure, settings, model.name),
+            "on_failure_callback": notify_failure,
         },
     ) as dag:
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from airflow.sdk import DAG, task
 
+from footfall.credentials import redact
 from footfall.errors import FootfallError
 from footfall.settings import load_settings
 from footfall_jobs.pipelines.models import models_of
@@ -29,7 +30,7 @@ def site_dags(places: str) -> dict[str, DAG]:
                 )
             dags += [nightly_dag(settings, path, *each) for each in models_of(settings)]
         except (FootfallError, ValueError) as error:
-            dags.append(_broken_site_dag(path, str(error)))
+            dags.append(_broken_site_dag(path, redact(str(error))))
     return {dag.dag_id: dag for dag in dags}
 
 

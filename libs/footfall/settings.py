@@ -3,10 +3,11 @@
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, ClassVar
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
+from .credentials import is_secret_name, remember, secret_parts_of, secrets_in, with_variables
 from .errors import FootfallError
 from .evaluation.settings import PromotionSettings, QualitySettings
 from .hours import Hours, zone_names
@@ -14,8 +15,46 @@ from .locate.settings import LocateSettings
 from .next_shop.settings import NextShopSettings
 from .reading.settings import InputSettings
 from .section import Section, suggest
-from .storage import is_on_s3
+from .storage import is_on_s3, to_location
 from .trajectories.settings import CleaningSettings, MatchingSettings, StaySettings, VisitSettings
+
+
+def _checked_address(text: str) -> str:
+    return str(to_location(text)) if "://" in text else text
+
+
+_PathOrAddress = Annotated[str, AfterValidator(_checked_address)]
+
+
+class _SectionWithSecrets(Section):
+    """Fills in `${NAME}` whenever a setting is read, so only what uses it needs the variable.
+
+    Reading is also how a secret gets out, so that is when it is remembered for redaction.
+    """
+
+    _with_variables: ClassVar[dict[str, str]]
+    """Each such field's name in messages."""
+
+    def __getattribute__(self, name: str) -> Any:
+        value = super().__getattribute__(name)
+        if not (value and (setting := type(self)._with_variables.get(name))):
+            return value
+        if isinstance(value, dict):
+            return {key: _filled_property(setting, key, each) for key, each in value.items()}
+        address = with_variables(value, setting)
+        remember(secrets_in(address) + secret_parts_of(address, name == "webhook_url"))
+        return address
+
+
+def _filled_property(setting: str, key: str, value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    # Spark and the JVM have their own uses for `${NAME}`, though not in a secret.
+    is_secret = is_secret_name(key)
+    leaves_unset = not (is_secret or secrets_in(value))
+    value = with_variables(value, f'{setting}."{key}"', leaves_unset)
+    remember([value] if is_secret else secrets_in(value))
+    return value
 
 
 class WindowSettings(Section):
@@ -32,22 +71,26 @@ class RetentionSettings(Section):
     """Newest model versions kept, beside the champion and the one before. Unset, all are."""
 
 
-class SparkSettings(Section):
-    master: str = "local[*]"
+class SparkSettings(_SectionWithSecrets):
+    _with_variables: ClassVar = {"master": "spark.master", "conf": "spark.conf"}
+
+    master: str = Field("local[*]", repr=False)
     """Where tasks run, such as `"spark://master:7077"`."""
-    conf: dict[str, str | int | bool] = Field({})
+    conf: dict[str, str | int | bool] = Field({}, repr=False)
     """Further Spark properties."""
 
 
-class TrackingSettings(Section):
-    uri: str | None = None
+class TrackingSettings(_SectionWithSecrets):
+    _with_variables: ClassVar = {"uri": "tracking.uri"}
+
+    uri: str | None = Field(None, repr=False)
     """An MLflow server. Unset, an SQLite store in `home` is used."""
 
 
 class ScheduleSettings(Section):
     at: time | None = None
     """Local time of the nightly run. Unset, two hours after the business day ends."""
-    marker: str | None = None
+    marker: _PathOrAddress | None = None
     """A file that says a day's data is whole, such as `"raw/{table}/{date}.done"`."""
     marker_timeout_minutes: int = Field(360, ge=0)
     """How long a night waits for the marker before it fails."""
@@ -61,11 +104,18 @@ class ScheduleSettings(Section):
     """The Python of the environment that footfall is installed in. Unset, it is Airflow's own."""
 
 
-class NotifySettings(Section):
-    command: tuple[str, ...] = ()
+class NotifySettings(_SectionWithSecrets):
+    _with_variables: ClassVar = {"webhook_url": "notify.webhook_url"}
+
+    command: tuple[str, ...] = Field((), repr=False)
     """A program and its arguments, run with each event as JSON on its standard input."""
-    webhook_url: str | None = Field(None, pattern=r"^https?://")
+    webhook_url: str | None = Field(None, pattern=r"^(https?://|\$\{)", repr=False)
     """An address to which each event is posted as JSON."""
+
+    @property
+    def hooks(self) -> list[str]:
+        """The settings that are given, without asking for their variables."""
+        return [name for name, value in self if value]
 
 
 class Settings(Section):
@@ -75,7 +125,7 @@ class Settings(Section):
     """The site's IANA time zone. Times without a zone are in it."""
     home: Path = Path("var")
     """The folder of the lake, the embedded MLflow store, locks and the key for user hashes."""
-    lake: str | None = None
+    lake: _PathOrAddress | None = None
     """Another place for the lake: a folder, or `"s3://bucket/prefix"`."""
     seed: int = Field(0, ge=0, lt=2**31)
     """The seed of everything random."""
@@ -112,12 +162,6 @@ class Settings(Section):
             hint = suggest(name, zone_names(), or_else="use an IANA name")
             raise ValueError(f"unknown time zone '{name}'; {hint}")
         return name
-
-    @model_validator(mode="after")
-    def _lake_is_reachable(self) -> Self:
-        if self.lake and "://" in self.lake and not self.lake.startswith("s3://"):
-            raise ValueError("'lake' is a folder or starts with s3://")
-        return self
 
     def registered_name(self, model: str) -> str:
         return f"{self.site}-{model}"

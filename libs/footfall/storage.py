@@ -1,6 +1,7 @@
 """Local folders and S3, behind one interface. A location is a path or starts with `s3://`."""
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from pyarrow import fs
 
 Location: TypeAlias = Path | str
 _S3 = "s3://"
+_CREDENTIALS = re.compile(r"^[^/]*(:.*)?@|\?\w+=")
 
 
 def to_location(given: Location) -> Location:
@@ -22,6 +24,12 @@ def to_location(given: Location) -> Location:
         return Path(given)
     if scheme.lower() not in ("s3", "s3a"):
         raise ValueError(f"a location is a path or starts with s3://, not {scheme}://")
+    # Addresses are shown in Airflow, stored in the lake and sent to workers.
+    if _CREDENTIALS.search(rest):
+        raise ValueError(
+            "an S3 address takes no credentials or options; "
+            "set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the like"
+        )
     return _S3 + rest.rstrip("/")
 
 

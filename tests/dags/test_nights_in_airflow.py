@@ -12,10 +12,15 @@ from support.processes import ROOT, execute
 from support.sites import Site, day, payments_of
 
 pytestmark = pytest.mark.spark
+SECRET = "Tr0ub4dor-3"
 SETTINGS = f"""
-spark.master = "local[1]"
 schedule.python = {json.dumps(sys.executable)}
 promotion.min_cases = 100
+spark.master = "local[1]"
+[spark.conf]
+"spark.hadoop.fs.s3a.secret.key" = "${{S3_SECRET}}"
+"spark.executorEnv.LICENCE" = "{SECRET}"
+"spark.driver.extraJavaOptions" = "-XX:TieredStopAtLevel=1 -Dstore.password={SECRET}"
 """
 HEAVY = "torch lightgbm xgboost sedona sedonadb pyspark mlflow numba numpy pandas shapely scipy"
 
@@ -46,6 +51,7 @@ def airflow(home, site, *arguments, check=True):
         FOOTFALL_SITES=str(site),
         PYTHONPATH=str(home),
         JAVA_HOME=str(home),
+        S3_SECRET=SECRET,
     )
 
 
@@ -72,6 +78,9 @@ def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
     assert site.aliases() == {"champion": 1}
     assert (submitted_stages(home), model_events(home)) == ({"ingest"}, 1)
     assert "spark-submit for run ingest" in (tmp_path / "var/mall/spark.log").read_text()
+    # The JVM's arguments, Airflow's database and logs, the lake, spark.log and MLflow's store.
+    written = (path for path in (*home.rglob("*"), *tmp_path.glob("var/**/*")) if path.is_file())
+    assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
 
     # A faulty export rewrites the past, so the candidate learns habits that no visitor has.
     site.deliver_days(range(3), step=5, trips=600)
@@ -84,7 +93,7 @@ def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
 
 
 def test_mistakes_fail_at_once_with_their_message_and_a_closed_day_is_skipped(home, tmp_path):
-    site = Site(tmp_path, 'payments = "payments"', SETTINGS + f"hours.closed_dates = [{day(3)}]")
+    site = Site(tmp_path, 'payments = "payments"', f"hours.closed_dates = [{day(3)}]" + SETTINGS)
 
     def trigger_for(chosen):
         conf = json.dumps({"date": str(chosen)})

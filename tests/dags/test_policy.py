@@ -64,6 +64,28 @@ def test_each_stage_is_a_guarded_task_in_order(dags, model):
     } <= assets
 
 
+@pytest.mark.slow
+def test_serialized_dags_hold_no_secret_and_need_no_variable(dags, tmp_path):
+    from airflow.serialization.serialized_objects import DagSerialization
+
+    from footfall_dags.sites import site_dags
+
+    sound = Site(
+        tmp_path / "sound",
+        settings='tracking.uri = "postgresql://me:Tr0ub4dor@db/mlflow"\nspark.master = "${UNSET}"\n'
+        'spark.conf = { "spark.a.secret" = "Tr0ub4dor", "spark.a.token" = "${UNSET}" }',
+    )
+    sound.path.write_text(sound.path.read_text() + 'webhook_url = "https://chat/Tr0ub4dor"')
+    Site(tmp_path / "lake", settings='lake = "s3://me:Tr0ub4dor@bucket"')
+    Site(tmp_path / "toml", settings="tracking.uri = http://me:Tr0ub4dor@mlflow")
+    found = site_dags(str(tmp_path))
+    assert set(found) == {
+        "mall-next-shop",
+        *(f"broken-site-{n}-footfall" for n in ("lake", "toml")),
+    }
+    assert "Tr0ub4dor" not in str([DagSerialization.to_dict(dag) for dag in found.values()])
+
+
 def test_parsing_loads_no_heavy_library(sites):
     code = (
         f"import runpy, sys; runpy.run_path('{ROOT}/dags/footfall_sites.py'); print(*sys.modules)"

@@ -85,12 +85,14 @@ def test_a_task_that_is_killed_outright_ends_its_driver_and_jvm_and_frees_the_lo
     )
     # Nothing listens there, so the driver holds the lock while Spark keeps trying.
     site.configure(
-        'spark.master = "spark://127.0.0.1:1"\nspark.conf."spark.driver.host" = "127.0.0.1"'
+        'spark.master = "spark://127.0.0.1:1"\nspark.conf."spark.driver.host" = "127.0.0.1"\n'
+        'spark.conf."spark.driver.a.password" = "Tr0ub4dor"'
     )
     spark_log, lock = site.folder / "var/mall/spark.log", site.folder / "var/mall/.next-shop.lock"
     with started(sys.executable, "-c", code, log=site.folder / "log", SPARK_LOCAL_IP="127.0.0.1"):
         wait_until(lambda: spark_log.exists() and "starting on" in spark_log.read_text())
-        assert len(processes_naming(site.path)) == 2
+        assert len(driver_and_jvm := processes_naming(site.path)) == 2
+        assert "Tr0ub4dor" not in str([process.cmdline() for process in driver_and_jvm])
     wait_until(lambda: not processes_naming(site.path), 10)
     # A dying process loses its command line a moment before its files are closed.
     FileLock(lock).acquire(timeout=5)

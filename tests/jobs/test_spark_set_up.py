@@ -1,5 +1,6 @@
 """A Spark that won't do is named in one line, with its whole account in the log."""
 
+import os
 import shutil
 import sys
 
@@ -34,6 +35,29 @@ def test_the_log_keeps_why_spark_did_not_start(tmp_path):
     assert "didn't start on local[two]: Could not parse Master URL" in failure(site)
     assert "An earlier failure" in log.read_text()
     assert "\tat org.apache.spark" in log.read_text()
+
+
+@pytest.mark.spark
+def test_a_secret_reaches_spark_but_not_its_arguments_or_its_log(tmp_path):
+    java = shutil.which("java", path=f"{os.environ.get('JAVA_HOME')}/bin:{os.environ['PATH']}")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/java").write_text(f'#!/bin/sh\necho "$*" >> "$0.log"\nexec {java} "$@"\n')
+    (tmp_path / "bin/java").chmod(0o755)
+    # Spark quotes a value that it can't use, and this one it looks up among Java's options.
+    conf = {
+        "spark.a.token": "${TOKEN}",
+        "spark.driver.extraJavaOptions": "-Dstore.password=${TOKEN}",
+        "spark.scheduler.mode": "${spark.a.token} and ${system:store.password}",
+    }
+    lines = (f'spark.conf."{key}" = "{value}"' for key, value in conf.items())
+    site = Site(tmp_path, settings="\n".join(lines))
+    message = failure(site, JAVA_HOME=str(tmp_path), TOKEN="TR0UB4DOR")
+    log, arguments = (
+        (tmp_path / name).read_text() for name in ("var/mall/spark.log", "bin/java.log")
+    )
+    assert "*** AND ***" in message.upper()
+    assert "spark.master=local" in arguments
+    assert "TR0UB4DOR" not in message + log + arguments
 
 
 def test_kernels_run_where_nothing_can_be_written(tmp_path):

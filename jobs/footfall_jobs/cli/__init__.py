@@ -39,9 +39,10 @@ class _Commands(click.Group):
         # Collecting garbage during large imports, and again at exit, costs a short stage a third.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
-        from ..engine.console import show_our_logs
+        from ..engine.console import hide_secrets_in_output, show_our_logs
         from ..engine.supervision import end_with_the_task, report_error
 
+        hide_secrets_in_output()
         show_our_logs()
         end_with_the_task()
         try:

@@ -1,14 +1,18 @@
 """Progress and messages: bars on a terminal, plain lines in a log."""
 
 import logging
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
+
+from footfall.credentials import redact
 
 # Users' names and paths are printed as they are, never read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -20,6 +24,23 @@ class _ConsoleHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         is_warning = record.levelno >= logging.WARNING
         console.print(f"  {record.getMessage()}", style="yellow" if is_warning else "dim")
+
+
+class _RedactingStream:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redact(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def hide_secrets_in_output() -> None:
+    """In all that this process prints from now on, even libraries' logs and a last traceback."""
+    sys.stdout, sys.stderr = _RedactingStream(sys.stdout), _RedactingStream(sys.stderr)
 
 
 def show_our_logs() -> None:

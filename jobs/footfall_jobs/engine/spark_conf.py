@@ -1,9 +1,11 @@
 """A site's Spark set-up, for the command line and for `spark-submit` alike."""
 
 import os
+import re
 import shutil
 import sys
 
+from footfall.credentials import is_secret_name, redact
 from footfall.errors import FootfallError
 from footfall.settings import Settings
 
@@ -27,6 +29,11 @@ _LOCAL_DEFAULTS = {
     # The JVM only schedules, so a quick start is worth more than its peak speed.
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
+_READ_AT_LAUNCH = re.compile(
+    r"spark\.(master|app|driver|log|submit|pyspark|jars|files|archives|hadoop|kerberos|yarn"
+    r"|kubernetes)\b"
+)
+_DRIVER_JAVA_OPTIONS = ("spark.driver.defaultJavaOptions", "spark.driver.extraJavaOptions")
 
 
 def is_local(settings: Settings) -> bool:
@@ -45,6 +52,15 @@ def spark_conf(settings: Settings) -> dict[str, str]:
     return _DEFAULTS | (_LOCAL_DEFAULTS if is_local(settings) else {}) | site | given
 
 
+def launch_conf(settings: Settings) -> dict[str, str]:
+    """What goes on the JVM's command line, which any user can see. The rest is set once it runs."""
+    return {
+        key: value
+        for key, value in spark_conf(settings).items()
+        if _READ_AT_LAUNCH.match(key) and not is_secret_name(key) and redact(value) == value
+    }
+
+
 def prepare_for_jvm(settings: Settings) -> None:
     """Sets the environment that Spark's scripts read, and makes room in the log."""
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
@@ -53,4 +69,9 @@ def prepare_for_jvm(settings: Settings) -> None:
     os.environ["PYSPARK_DRIVER_PYTHON"] = sys.executable
     if is_local(settings):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    conf, inherited = spark_conf(settings), os.environ.get("JDK_JAVA_OPTIONS", "")
+    # Java's own options can't be set later, so those with a secret go by the environment.
+    options = (conf.get(key, "") for key in _DRIVER_JAVA_OPTIONS)
+    if withheld := [each for each in options if redact(each) != each and each not in inherited]:
+        os.environ["JDK_JAVA_OPTIONS"] = " ".join([inherited, *withheld])
     set_large_log_aside(settings)

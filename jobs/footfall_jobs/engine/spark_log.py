@@ -1,5 +1,6 @@
 """`spark.log`, which holds Spark's whole account, and the one line that the user gets of it."""
 
+import os
 import re
 import traceback
 from collections.abc import Iterator
@@ -8,8 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TextIO
 
+from footfall.credentials import redact, remembered, secrets_in
 from footfall.errors import FootfallError, TransientError
 from footfall.settings import Settings
+
+from .log_filter import redacting
 
 _LARGEST_BYTES = 10_000_000
 _EXCEPTION = re.compile(r"(?m)^(?:: |Caused by: )?[\w.]+(?:Error|Exception): (.+)$")
@@ -20,12 +24,19 @@ def log_path(settings: Settings) -> Path:
     return settings.home / settings.site / "spark.log"
 
 
-def open_log(settings: Settings, heading: str) -> TextIO:
+def send_stderr_to_log(settings: Settings, heading: str) -> None:
+    """This process's, and so that of a JVM which it starts or becomes."""
+    has_secrets = remembered() or secrets_in(str(settings.spark.model_dump()))
+    with _open_log(settings, heading) as log, redacting(log) if has_secrets else log as target:
+        os.dup2(target.fileno(), 2)
+
+
+def _open_log(settings: Settings, heading: str) -> TextIO:
     """For appending, so that neither a retry nor the other model's run wipes out a failure."""
     path = log_path(settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     log = path.open("a", encoding="utf-8")
-    print(f"=== {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: {heading}", file=log, flush=True)
+    print(f"=== {datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: {redact(heading)}", file=log, flush=True)
     return log
 
 
@@ -45,8 +56,8 @@ def explained(settings: Settings, failure: str) -> Iterator[None]:
     except FootfallError:
         raise
     except Exception as error:
-        with open_log(settings, failure) as log:
-            traceback.print_exception(error, file=log)
+        with _open_log(settings, failure) as log:
+            log.write(redact("".join(traceback.format_exception(error))))
         account = path.read_bytes()[start:].decode(errors="replace")
         # A cluster doesn't tell its version: it only fails to read what another one sends.
         if "InvalidClassException" in account:

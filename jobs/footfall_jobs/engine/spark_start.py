@@ -14,8 +14,8 @@ from footfall import __version__
 from footfall.errors import FootfallError
 from footfall.settings import Settings
 
-from .spark_conf import is_local, prepare_for_jvm, spark_conf
-from .spark_log import cause_of, explained, open_log
+from .spark_conf import is_local, launch_conf, prepare_for_jvm, spark_conf
+from .spark_log import cause_of, explained, send_stderr_to_log
 
 
 def start_spark(settings: Settings) -> SparkContext:
@@ -25,6 +25,9 @@ def start_spark(settings: Settings) -> SparkContext:
     chosen = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON")
     with explained(settings, f"Spark didn't start on {settings.spark.master}"):
         with _stderr_to_log(settings):
+            # Left to itself, pyspark would put every property on the JVM's command line.
+            at_launch = SparkConf().setAll(list(launch_conf(settings).items()))
+            SparkContext._ensure_initialized(conf=at_launch)
             context = SparkContext.getOrCreate(SparkConf().setAll(list(conf.items())))
         context.pythonExec = chosen or sys.executable
         if not is_local(settings):
@@ -74,8 +77,7 @@ def _find_workers_python(context: SparkContext, pythons: list[str]) -> None:
 def _stderr_to_log(settings: Settings) -> Iterator[None]:
     """A JVM started meanwhile keeps writing there."""
     original = os.dup(2)
-    with open_log(settings, f"starting on {settings.spark.master}") as log:
-        os.dup2(log.fileno(), 2)
+    send_stderr_to_log(settings, f"starting on {settings.spark.master}")
     try:
         yield
     finally:

@@ -13,8 +13,8 @@ from footfall.parallel import MapTasks, map_serially
 from footfall.settings import Settings
 
 from .runner import TasksFor
-from .spark_conf import needs_spark, prepare_for_jvm, spark_conf
-from .spark_log import log_path, open_log
+from .spark_conf import launch_conf, needs_spark, prepare_for_jvm
+from .spark_log import log_path, send_stderr_to_log
 from .staleness import Work
 
 log = logging.getLogger(__name__)
@@ -37,11 +37,10 @@ def _become_spark_submit(settings: Settings, arguments: list[str]) -> NoReturn:
     if not (program := shutil.which("spark-submit", path=os.pathsep.join(folders))):
         raise FootfallError("spark-submit is neither on PATH nor in footfall's environment.")
     prepare_for_jvm(settings)
-    conf = spark_conf(settings) | {"spark.pyspark.driver.python": sys.executable}
+    conf = launch_conf(settings) | {"spark.pyspark.driver.python": sys.executable}
     options = [part for key, value in conf.items() for part in ("--conf", f"{key}={value}")]
     application = str(files("footfall_jobs") / "submit.py")
     log.info("Going through spark-submit, whose own log is %s.", log_path(settings))
     # The driver's output comes back on standard output, and the JVM's on standard error.
-    with open_log(settings, f"spark-submit for {' '.join(arguments[:2])}") as spark_log:
-        os.dup2(spark_log.fileno(), 2)
+    send_stderr_to_log(settings, f"spark-submit for {' '.join(arguments[:2])}")
     os.execv(program, [program, *options, application, *arguments])

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock
 from pydantic import BaseModel
 
+from footfall.credentials import redact
 from footfall.errors import FootfallError, TransientError
 
 FOLDER_VARIABLE = "FOOTFALL_TASK_FOLDER"
@@ -32,7 +33,7 @@ def report_details(details: dict[str, Any]) -> None:
 
 def report_error(error: FootfallError | OSError) -> None:
     is_mistake = isinstance(error, FootfallError) and not isinstance(error, TransientError)
-    _report(Outcome(error=str(error), is_worth_retrying=not is_mistake))
+    _report(Outcome(error=redact(str(error)), is_worth_retrying=not is_mistake))
 
 
 def end_with_the_task() -> None:
