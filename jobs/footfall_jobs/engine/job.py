@@ -94,11 +94,11 @@ class Job:
         days = counted(len(self.units), "day")
         self.notes.append(f"wrote {rows:,} rows of {table.name}, in {days}")
 
-    def notify(self, event: str, message: str, day: date | None, file: str = "") -> bool:
-        """Whether the event was delivered."""
+    def notify(self, event: str, message: str, day: date | None, file: str = "") -> None:
+        """Once this returns, the event is delivered, or kept for the next run."""
         about = {"model": self._state.pipeline.name, "day": day, "file": file}
         details = {name: str(value) for name, value in about.items() if value}
-        return notify(self._state.settings, event, message, **details)
+        notify(self._state.settings, event, message, **details)
 
     def _require(self, used: Dataset | Resource) -> None:
         stage = self._stage

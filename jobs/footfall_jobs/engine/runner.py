@@ -12,6 +12,7 @@ from footfall.settings import Settings
 
 from ..lake.datasets import Blob
 from ..lake.deliveries.damage import DamagedPieceError, with_damaged_files_unread
+from .events import send_kept_events
 from .job import Job
 from .locks import locked_state
 from .planner import plan
@@ -47,6 +48,7 @@ def run_target(
     day: date | None = None,
     only: bool = False,
 ) -> list[StageReport]:
+    send_kept_events(settings)
     reports = []
     for pipeline, stages in plan(pipelines, settings, target, only):
         with locked_state(settings, pipeline, day) as state:

@@ -108,7 +108,8 @@ def test_a_correction_that_loses_no_row_sends_no_event(site):
     assert site.events() == []
 
 
-def test_an_event_outlasts_a_hook_that_fails(site):
+def test_an_event_outlasts_a_hook_that_fails(site, monkeypatch):
+    monkeypatch.setattr("footfall_jobs.engine.outbox._FIRST_WAIT_S", 0)
     site.send("a.csv", visits_of(0))
     (site.folder / "events").mkdir()
     site.send("a.csv", visits_of(0)[:400])

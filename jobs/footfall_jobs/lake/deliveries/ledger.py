@@ -103,7 +103,7 @@ class Ledger(BaseModel):
     folders: dict[str, FolderRecord] = {}
     refusals: dict[str, Refusal] = {}
     unsent_events: list[Event] = []
-    """Stored with the change that they are about, so that a killed run can't lose them."""
+    """Stored with their change until they reach the outbox, so that a kill can't lose them."""
 
     @classmethod
     def load(cls, lake: Lake, table: str) -> Self:

@@ -23,7 +23,6 @@ from .inputs import CLOCK, PLAN
 from .model import ModelSpec
 
 log = logging.getLogger(__name__)
-_MOST_UNSENT_EVENTS = 100
 
 
 class _Refused(NamedTuple):
@@ -116,12 +115,10 @@ def _record_refusals(draft: Ledger, refused: Mapping[str, _Refused]) -> list[Eve
 
 
 def _send_events(job: Job) -> None:
-    """Those that a hook didn't take are tried again by the next ingest."""
-    if not (events := job.ledger.unsent_events[-_MOST_UNSENT_EVENTS:]):
-        return
-    while events and job.notify(events[0].name, events[0].message, events[0].day, events[0].file):
-        del events[0]
-    job.commit(job.ledger.model_copy(update={"unsent_events": events}))
+    if events := job.ledger.unsent_events:
+        for event in events:
+            job.notify(event.name, event.message, event.day, event.file)
+        job.commit(job.ledger.model_copy(update={"unsent_events": []}))
 
 
 def _stop_for_new_refusals(ledger: Ledger, refused: Mapping[str, _Refused]) -> None:
