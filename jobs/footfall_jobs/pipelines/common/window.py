@@ -32,5 +32,6 @@ def check_window(model: ModelSpec, job: Job) -> None:
 
 def _notify_once(model: ModelSpec, job: Job, event: str, day: date, message: str) -> None:
     told = job.lake.manifest(model.training.notified, day)
-    if (told is None or told.fingerprint != message) and job.notify(event, message, day):
+    if told is None or told.fingerprint != message:
+        job.notify(event, message, day)
         job.lake.seal(model.training.notified, day, message)
