@@ -63,6 +63,11 @@ class Counts:
         moves = self.pairs.rows(shops.astype(np.int64), self.shop_count)
         return moves + np.float32(self.shop_count**0.5) * self.popularity
 
+    def after_next(self, shops: Integers) -> Floats:
+        """Like `markov`, for the shop that is two moves on."""
+        [moves] = self.of_pairs(shops[:, None], np.arange(self.shop_count)[None], "after_next")
+        return moves + np.float32(self.shop_count**0.5) * self.popularity
+
     def plus(self, other: Self, sign: int = 1) -> Self:
         return type(self)(
             self.shops.plus(other.shops, sign),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -45,8 +46,12 @@ class Queries:
     trips: Trips
     """The last MAX_VISITS visits to known shops, which may be none."""
     day_numbers: Integers
-    is_fallback: Flags
-    """Whether the trip has no visit yet, or its last is to an unknown shop."""
+    ends_unknown: Flags
+    """Whether the trip's last visit is to an unknown shop."""
+
+    @cached_property
+    def is_fallback(self) -> Flags:
+        return self.ends_unknown | (self.trips.lengths == 0)
 
 
 @dataclass(frozen=True)
@@ -114,13 +119,13 @@ class NextShopModel:
         owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
         is_known = pc.is_in(visits["shop_id"], self.shop_ids).to_numpy()
         is_visit = visits["shop_id"].is_valid().to_numpy()
-        is_fallback = np.ones(len(offsets) - 1, np.bool_)
+        ends_unknown = np.zeros(len(offsets) - 1, np.bool_)
         last_visits = np.flatnonzero(is_visit)[np.diff(owners[is_visit], append=-1) != 0]
-        is_fallback[owners[last_visits]] = ~is_known[last_visits]
+        ends_unknown[owners[last_visits]] = ~is_known[last_visits]
 
         numbered = visits.append_column("trip", pa.array(owners))
         known = merge_repeats(numbered.filter(is_known))
-        lengths = np.bincount(known["trip"].to_numpy(), minlength=len(is_fallback))
+        lengths = np.bincount(known["trip"].to_numpy(), minlength=len(ends_unknown))
         whole = Trips.of(known, offsets_of(lengths), self.shop_ids)
         lengths = np.minimum(lengths, MAX_VISITS)
         days = self.clock.day_numbers(microseconds(visits["arrived_at"])[offsets[1:] - 1])
@@ -128,7 +133,7 @@ class NextShopModel:
             visits.select(["trip_id", "user_id"]).take(offsets[:-1]),
             whole.cut(whole.offsets[1:] - lengths, lengths),
             np.maximum(days, self.last_day_number),
-            is_fallback,
+            ends_unknown,
         )
 
     def probability_chunks(
@@ -149,7 +154,20 @@ class NextShopModel:
         if len(trips := queries.trips.take(rows[~is_new])):
             allowed = allowed_after(trips, is_open[~is_new])
             probabilities[~is_new] = self.predictor.probabilities(method, trips, allowed)
+        # An unknown shop may be a detour, or may have taken the place of the next one.
+        if (is_unsure := queries.ends_unknown[rows]).any():
+            one_later = self._after_one_more(queries.trips.take(rows[is_unsure]))
+            probabilities[is_unsure] += normalise(one_later, is_open[is_unsure])
+            probabilities[is_unsure] /= 2
         return probabilities
+
+    def _after_one_more(self, trips: Trips) -> Floats:
+        """Trips x shops: the odds of the visit after the next."""
+        counts = self.predictor.features.counts
+        odds = np.tile(counts.popularity, (len(trips), 1))
+        if len(begun := np.flatnonzero(trips.lengths)):
+            odds[begun] = counts.after_next(trips.take(begun).last_shops)
+        return odds
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -65,7 +65,15 @@ def test_no_visits_give_no_rows(model):
 def test_unknown_shops_are_passed_over_and_flagged_when_last(model):
     answers = model.predict(visits_of(["ab?c", "abc?", "?"]), 1).to_pydict()
     assert answers["is_fallback"] == [False, True, True]
-    assert answers["shop_id"][:2] == ["d", "d"]
+    assert answers["shop_id"][0] == "d"
+
+
+def test_an_unknown_last_shop_may_be_a_detour_or_the_next_one_renamed(model):
+    answers = model.predict(visits_of(["abc?", "?"]), 100).to_pandas()
+    assert answers.groupby("trip_id").probability.sum().tolist() == pytest.approx([1, 1])
+    chances = answers[answers.trip_id == "t0000"].set_index("shop_id").probability
+    assert len(chances) == 12
+    assert 0.15 < chances["e"] < chances["d"] <= 0.51
 
 
 @pytest.mark.parametrize("known", [[], ["abc"]])
