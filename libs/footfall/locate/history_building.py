@@ -44,5 +44,5 @@ def build_history(
         fingerprints=Fingerprints.of(*wifi, settings.history, randoms[1]),
         fixes=Fixes.of(payments, shop, len(shop_ids), settings.history, randoms[2]),
         popularity=Popularity.of(payments, shop, category, has_habits, randoms[3]),
-        past_shops=PastShops.of(user, shop, len(shop_ids)),
+        past_shops=PastShops.of(user, shop, len(shop_ids), payments.key_check),
     )

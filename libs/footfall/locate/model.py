@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Flags, Floats, Groups, Integers, Texts
+from ..arrays import Flags, Floats, Groups, Integers, Texts, ratio
 from ..clock import SiteClock
 from ..errors import FootfallError
 from ..formats import FORMAT_VERSION, check_format
@@ -20,10 +20,11 @@ from ..section import suggest
 from ..shops import open_mask
 from ..tables import LOCATE_PREDICTIONS
 from .bottom_layer import Combiner, Learner
+from .fallback import MallPrior, shop_odds
 from .history import MallHistory
 from .observations import Observations
 from .pairs import Pairs, pair_chunks
-from .routing import MallFinder
+from .routing import ANY_MALL, MallFinder
 from .settings import CandidateSettings
 
 REQUIREMENTS = (
@@ -41,7 +42,7 @@ REQUIREMENTS = (
 SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 
 _BATCH_ROWS = 200_000
-_LISTED_CHUNK_ROWS = 1000
+_FALLBACK_CELLS = 1_000_000
 _PREDICTIONS = LOCATE_PREDICTIONS.set(0, pa.field("row", pa.int64()))
 
 
@@ -60,6 +61,7 @@ class LocateModel:
     clock: SiteClock
     candidates: CandidateSettings
     _histories: dict[str, MallHistory] = field(default_factory=dict, repr=False)
+    _priors: dict[str, MallPrior] = field(default_factory=dict, repr=False)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -107,10 +109,11 @@ class LocateModel:
     def predict(
         self, scans: pa.Table, top_k: int, user_key: bytes | None, method: str | None = None
     ) -> pa.Table:
-        """Up to `top_k` of each row's candidate shops: SCANS in, LOCATE_PREDICTIONS out.
+        """Up to `top_k` of each row's likely shops: SCANS in, LOCATE_PREDICTIONS out.
 
         A prediction is a fallback where the row has neither a stable AP nor a usable fix, or where
-        its mall had to be guessed or has no payments.
+        its mall had to be guessed or has no payments. A fallback ranks every open shop, with
+        probabilities that add up to 1.
         """
         method = method or self.method
         if method not in self.combiners:
@@ -121,7 +124,7 @@ class LocateModel:
         parts = [_PREDICTIONS.empty_table()]
         for start in range(0, len(scans), _BATCH_ROWS):
             batch = scans.slice(start, _BATCH_ROWS)
-            for rows, ranking in self._rank(batch, user_key, self.combiners[method]):
+            for rows, ranking in self._rank(batch, user_key, self.combiners[method], top_k):
                 parts.append(ranking.top(top_k, start + rows))
         predictions = pa.concat_tables(parts).sort_by([("row", "ascending"), ("rank", "ascending")])
         row_ids = scans["row_id"].take(predictions["row"]).cast(pa.string())
@@ -132,26 +135,74 @@ class LocateModel:
             self._histories[mall_id] = unpack(MallHistory, self.mall_files[mall_id]())
         return self._histories[mall_id]
 
+    @cached_property
+    def key_check(self) -> str | None:
+        """That of the key to users' past shops. None if the model knows no user."""
+        known = (self.history(mall_id).past_shops for mall_id in self.mall_files)
+        return next((past.key_check for past in known if len(past.users)), None)
+
     def _rank(
-        self, scans: pa.Table, user_key: bytes | None, combiner: Combiner
+        self, scans: pa.Table, user_key: bytes | None, combiner: Combiner, top_k: int
     ) -> Iterator[tuple[Integers, "_Ranking"]]:
         """Rankings, each with the rows that it is for."""
         observations = Observations.of(scans, self.clock, user_key)
         malls, is_guessed = self._route(scans["mall_id"], observations)
-        for number in np.unique(malls):
+        for some in self._chunks(np.flatnonzero(malls == ANY_MALL)):
+            yield some, self._fallback(list(self.mall_files), observations.take(some), top_k)
+        for number in np.unique(malls[malls != ANY_MALL]):
             mall_id, rows = self._mall_ids[int(number)].as_py(), np.flatnonzero(malls == number)
-            is_answered, done = np.zeros(len(rows), np.bool_), 0
-            for pairs in self._pairs(mall_id, observations.take(rows)):
-                chunk = slice(done, done := done + len(pairs.sizes))
-                scores = {name: self.learners[name].scores(pairs) for name in combiner.weights}
-                probabilities = combiner.probabilities(scores, pairs.groups)
-                is_fallback = is_guessed[rows[chunk]] | ~pairs.has_signal
-                is_answered[chunk] = pairs.sizes > 0
-                yield rows[chunk], _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback)
-            rest = rows[~is_answered]
-            for start in range(0, len(rest), _LISTED_CHUNK_ROWS):
-                some = rest[start : start + _LISTED_CHUNK_ROWS]
-                yield some, self._listed_shops(mall_id, observations.day[some])
+            queries = observations.take(rows)
+            for some, ranking in self._rank_in(mall_id, queries, is_guessed[rows], combiner, top_k):
+                yield rows[some], ranking
+
+    def _rank_in(
+        self, mall_id: str, queries: Observations, is_guessed: Flags, combiner: Combiner, top_k: int
+    ) -> Iterator[tuple[Integers, "_Ranking"]]:
+        has_candidates, done = np.zeros(len(queries), np.bool_), 0
+        for pairs in self._pairs(mall_id, queries):
+            rows = np.arange(done, done := done + len(pairs.sizes))
+            has_candidates[rows] = pairs.sizes > 0
+            scores = {name: self.learners[name].scores(pairs) for name in combiner.weights}
+            # The learners have seen next to no row without a signal, so they get no say in one.
+            probabilities = combiner.probabilities(scores, pairs.groups)
+            probabilities *= pairs.has_signal[pairs.groups.row]
+            found = _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback=False)
+            is_fallback = (is_guessed[rows] | ~pairs.has_signal) & has_candidates[rows]
+            yield rows[~is_fallback], found.of_rows(~is_fallback)
+            if len(some := rows[is_fallback]):
+                found = found.of_rows(is_fallback)
+                yield some, self._fallback([mall_id], queries.take(some), top_k, found)
+        for rest in self._chunks(np.flatnonzero(~has_candidates)):
+            yield rest, self._listed_shops(mall_id, queries.day[rest])
+
+    def _chunks(self, rows: Integers) -> list[Integers]:
+        """So few at a time that rows x shops is small."""
+        size = 1 + _FALLBACK_CELLS // max(len(self.shops), 1000)
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def _fallback(
+        self,
+        mall_ids: list[str],
+        queries: Observations,
+        top_k: int,
+        found: "_Ranking | None" = None,
+    ) -> "_Ranking":
+        """Whatever probability isn't `found` goes to the open shops, by trade and habit."""
+        for mall_id in set(mall_ids) - self._priors.keys():
+            self._priors[mall_id] = MallPrior.of(self.history(mall_id))
+        shop_ids, odds = shop_odds([self._priors[mall_id] for mall_id in mall_ids], queries)
+        days, day = np.unique(np.maximum(queries.day, self.last_day), return_inverse=True)
+        odds *= open_mask(self.shops, shop_ids.tolist(), days)[day]
+        probabilities = ratio(odds, odds.sum(axis=1, keepdims=True))
+        if found:
+            probabilities *= np.maximum(1 - found.groups.sum(found.probabilities), 0)[:, None]
+            cells = found.groups.row, np.searchsorted(shop_ids, found.shop_id)
+            probabilities[cells] += found.probabilities
+        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
+        row, place = np.nonzero(np.take_along_axis(odds, best, axis=1))
+        shop = best[row, place]
+        groups, kept = Groups(row, len(queries)), np.minimum(probabilities[row, shop], 1)
+        return _Ranking(groups, shop_ids[shop], kept, is_fallback=True)
 
     def _pairs(self, mall_id: str, queries: Observations) -> Iterable[Pairs]:
         if mall_id not in self.mall_files:
@@ -163,7 +214,7 @@ class LocateModel:
     def _route(
         self, mall_ids: pa.ChunkedArray, observations: Observations
     ) -> tuple[Integers, Flags]:
-        """Each row's position in `_mall_ids`, and whether that is a guess."""
+        """Each row's position in `_mall_ids` or ANY_MALL, and whether that is a guess."""
         malls = pc.index_in(mall_ids, self._mall_ids).fill_null(-1).to_numpy().copy()
         is_unnamed = pc.equal(mall_ids, "").fill_null(True).to_numpy()
         is_guessed = (malls < 0) | is_unnamed
@@ -181,7 +232,7 @@ class LocateModel:
         row, shop = np.nonzero(open_mask(self.shops, shop_ids, np.maximum(days, self.last_day)))
         groups = Groups(row, len(days))
         even = groups.share(np.ones(len(row)))
-        return _Ranking(groups, np.array(shop_ids, np.str_)[shop], even, np.ones(len(days), bool))
+        return _Ranking(groups, np.array(shop_ids, np.str_)[shop], even, is_fallback=True)
 
     @cached_property
     def _mall_ids(self) -> pa.Array:
@@ -199,7 +250,12 @@ class _Ranking:
     groups: Groups
     shop_id: Texts
     probabilities: Floats
-    is_fallback: Flags
+    is_fallback: bool
+
+    def of_rows(self, is_kept: Flags) -> "_Ranking":
+        row, pairs = self.groups.row, is_kept[self.groups.row]
+        groups = Groups((np.cumsum(is_kept) - 1)[row[pairs]], int(is_kept.sum()))
+        return _Ranking(groups, self.shop_id[pairs], self.probabilities[pairs], self.is_fallback)
 
     def top(self, top_k: int, rows: Integers) -> pa.Table:
         ranks = self.groups.ranks(self.probabilities)
@@ -210,6 +266,6 @@ class _Ranking:
             ranks[kept],
             shop_ids,
             self.probabilities[kept],
-            self.is_fallback[row],
+            np.full(len(row), self.is_fallback),
         ]
         return pa.table(columns, schema=_PREDICTIONS)

@@ -28,6 +28,7 @@ class Observations:
     """Hours since local midnight."""
     user: NDArray[np.uint64]
     """The user's keyed hash, or NO_USER."""
+    key_check: str
 
     @classmethod
     def of(cls, rows: pa.Table, clock: SiteClock, user_key: bytes | None) -> "Observations":
@@ -40,6 +41,7 @@ class Observations:
             day=clock.day_numbers(instants_us),
             hour=clock.seconds_of_day(instants_us) / 3600,
             user=hash_users(rows["user_id"], user_key),
+            key_check=key_check_of(user_key),
         )
 
     def __len__(self) -> int:
@@ -53,7 +55,13 @@ class Observations:
             self.day[rows],
             self.hour[rows],
             self.user[rows],
+            self.key_check,
         )
+
+
+def key_check_of(key: bytes | None) -> str:
+    """Tells keys apart, and says no more of one than a user's hash does."""
+    return hashlib.blake2b(key, digest_size=8, person=b"key check").hexdigest() if key else ""
 
 
 def hash_users(user_ids: pa.ChunkedArray, key: bytes | None) -> NDArray[np.uint64]:

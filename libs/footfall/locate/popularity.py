@@ -15,6 +15,8 @@ from .observations import NO_USER, Observations
 _HALF_HOURS = 48
 _TAG_COUNTS = (5, 10, 15)
 _RECENT_DAYS = (1, 4)
+_NEARBY_HALF_HOURS = [0.05, 0.1, 0.2, 0.3, 0.2, 0.1, 0.05]
+_TRADE_DAYS, _FEW_PAYMENTS = 7, 20
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Popularity:
             return (self.half_hours[shop[:, None], columns] * weights).sum(axis=1)
 
         category_totals = np.bincount(self.category, self.payments)
-        nearby = around(half_hour - 3, [0.05, 0.1, 0.2, 0.3, 0.2, 0.1, 0.05])
+        nearby = around(half_hour - 3, _NEARBY_HALF_HOURS)
         return {
             "popularity/hour_share": around(half_hour // 2 * 2, [1, 1]) / payments,
             **{f"popularity/tag_of_{k}": self.tags[shop, i] for i, k in enumerate(_TAG_COUNTS)},
@@ -81,6 +83,15 @@ class Popularity:
             },
             "trade/weekend_lift": self._lift(observations.day, self._likeness, row, shop),
         }
+
+    def recent_trade(self) -> Floats:
+        """Half hours x shops, all above 0. A shop with few payments keeps the mall's hours."""
+        sold = self._nearness(_TRADE_DAYS, self.days[-1]) @ self.daily + 0.5
+        shifted = [np.roll(self.half_hours, shift, axis=1) for shift in range(-3, 4)]
+        nearby = np.tensordot(_NEARBY_HALF_HOURS, shifted, 1).T
+        of_mall = nearby.sum(axis=1, keepdims=True) + 0.1
+        hours = nearby + _FEW_PAYMENTS * of_mall / of_mall.sum()
+        return sold * hours / hours.sum(axis=0)
 
     def _lift(
         self, day: Integers, weigh: Callable[[int], NDArray[Any]], row: Integers, shop: Integers
@@ -123,16 +134,20 @@ class PastShops:
     payments: Integers
     repeat_share: Floats
     """The share of each shop's payments that weren't a customer's first there."""
+    key_check: str
 
     @classmethod
-    def of(cls, user: NDArray[np.uint64], shop: Integers, shop_count: int) -> "PastShops":
+    def of(
+        cls, user: NDArray[np.uint64], shop: Integers, shop_count: int, key_check: str
+    ) -> "PastShops":
         is_known = user != NO_USER
         users, code = np.unique(user[is_known], return_inverse=True)
         keys, payments = np.unique(code * shop_count + shop[is_known], return_counts=True)
         offsets = offsets_of(np.bincount(keys // shop_count))
         paid_at = (keys % shop_count).astype(np.int32)
         repeats, totals = (np.bincount(paid_at, payments - less, shop_count) for less in (1, 0))
-        return cls(users, offsets, paid_at, payments.astype(np.int32), repeats / (totals + 1))
+        repeat_share = repeats / (totals + 1)
+        return cls(users, offsets, paid_at, payments.astype(np.int32), repeat_share, key_check)
 
     def counts(self, user: NDArray[np.uint64], shop_count: int) -> Floats:
         """Rows x shops: the user's past payments."""

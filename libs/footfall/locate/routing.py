@@ -9,9 +9,11 @@ from .gps import haversine_m, is_on_earth
 from .history import MallHistory
 from .observations import Observations
 
+ANY_MALL = -1
+
 
 class MallFinder:
-    """The mall of the strongest known AP; else the nearest to the fix; else the busiest."""
+    """The mall of the strongest known AP; else the nearest to the fix; else ANY_MALL."""
 
     def __init__(self, histories: Sequence[MallHistory]) -> None:
         names = np.concatenate([history.ap_names for history in histories])
@@ -22,11 +24,10 @@ class MallFinder:
         self._ap_names, first = np.unique(names[order], return_index=True)
         self._ap_malls = np.append(malls[order][first], -1)
         self._areas = [history.fixes.area for history in histories]
-        self._busiest = int(np.argmax([history.popularity.payments.sum() for history in histories]))
 
     def find(self, observations: Observations) -> Integers:
         """Each row's mall, as a position in `histories`."""
-        malls = np.full(len(observations), self._busiest)
+        malls = np.full(len(observations), ANY_MALL)
         rows = np.flatnonzero(is_on_earth(observations.longitude, observations.latitude))
         fixes = observations.longitude[rows], observations.latitude[rows]
         nearest_m = np.full(len(rows), np.inf)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,19 @@ import pytest
 
 from footfall.errors import FootfallError
 from footfall.locate.model import SHOP_COLUMNS, LocateModel
+from footfall.locate.observations import key_check_of
+from footfall.records import pack
 from footfall.tables import LOCATE_PREDICTIONS
-from support.payments import KEY, NOON, replaced, scans_of, shops_of, simulated_training, wifi
+from support.payments import (
+    KEY,
+    NOON,
+    history_from,
+    replaced,
+    scans_of,
+    shops_of,
+    simulated_training,
+    wifi,
+)
 
 
 @pytest.fixture(scope="module")
@@ -86,7 +98,48 @@ def test_an_unknown_mall_is_found_by_wifi_then_by_fix_and_marked(model, queries)
     by_fix = model.predict(replaced(queries, mall_id=nothing, wifi_infos=nothing), 1, KEY)
     is_second = np.array([shop_id.startswith("s_2_") for shop_id in by_fix["shop_id"].to_pylist()])
     assert (is_second == (queries["mall_id"].to_numpy() == "m_2")).mean() > 0.98
-    assert model.predict(scans_of([{}]), 1, KEY)["shop_id"][0].as_py().startswith("s_0")
+    anywhere = model.predict(scans_of([{}]), 100, KEY)["shop_id"].to_pylist()
+    assert set(anywhere) == {s for mall in model.mall_files for s in model.history(mall).shop_ids}
+
+
+BLIND = ("wifi_infos", "longitude", "latitude")
+
+
+@pytest.mark.parametrize(
+    ("hidden", "least_accuracy"),
+    [
+        (BLIND, 0.19),
+        ((*BLIND, "user_id"), 0.13),
+        ((*BLIND, "mall_id"), 0.15),
+        (("wifi_infos", "mall_id"), 0.6),
+    ],
+)
+def test_a_fallback_is_a_distribution_and_as_often_right_as_it_says(
+    model, queries, hidden, least_accuracy
+):
+    queries = replaced(queries, **dict.fromkeys(hidden, [None] * len(queries)))
+    # However little a method leaves to its candidates.
+    doubting = replace(model.combiners[model.method], shift=-30)
+    for each in replace(model, combiners={model.method: doubting}), model:
+        answers = each.predict(queries, 100, KEY).to_pandas()
+        assert answers.is_fallback.all()
+        np.testing.assert_allclose(answers.groupby("row_id").probability.sum(), 1)
+    top = answers[answers["rank"] == 1]
+    accuracy = (top.shop_id.to_numpy() == simulated_training().evaluation.cases.shop_id).mean()
+    assert accuracy >= least_accuracy
+    assert top.probability.mean() == pytest.approx(accuracy, abs=0.05)
+    alone = [model.predict(queries[row : row + 1], 1, KEY)["probability"][0] for row in (0, 199)]
+    assert [each.as_py() for each in alone] == pytest.approx(
+        top.probability.iloc[[0, 199]].tolist()
+    )
+
+
+def test_a_model_without_users_needs_no_key_and_falls_back_on_trade(model):
+    history = history_from([{"shop_id": shop_id} for shop_id in "aaab"])
+    anonymous = replace(model, mall_files={"m": partial(pack, history)}, _histories={}, _priors={})
+    assert (anonymous.key_check, model.key_check) == (None, key_check_of(KEY))
+    answers = anonymous.predict(scans_of([{"user_id": "new"}]), 5, None)
+    assert answers["probability"].to_pylist() == pytest.approx([0.7, 0.3], abs=0.02)
 
 
 def test_a_one_mall_site_may_leave_the_mall_out(model, queries):
@@ -117,6 +170,9 @@ def test_a_closed_shop_is_never_predicted(model, queries, last_open_day, asked_d
     predictions = model.predict(scans_of([row]), 100, KEY)["shop_id"].to_pylist()
     assert len(predictions) >= 10
     assert (shop_id in predictions) == is_open
+    fallback = model.predict(scans_of([{"time_stamp": row["time_stamp"]}]), 100, KEY).to_pydict()
+    assert (shop_id in fallback["shop_id"]) == is_open
+    assert sum(fallback["probability"]) == pytest.approx(1)
 
 
 def test_when_every_known_shop_has_closed_the_new_ones_answer(model, queries):
