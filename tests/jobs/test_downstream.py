@@ -2,12 +2,12 @@
 
 import json
 import sys
-import urllib.request
 from pathlib import Path
 
 import mlflow
 import pandas as pd
 import pytest
+import requests
 
 from footfall_jobs.cli.predict import predict_file
 from footfall_jobs.tracking.store import tracking_uri
@@ -175,15 +175,31 @@ def test_mlflow_serves_it(store, cases, tmp_path, kind):
     records = json.loads(
         pd.read_parquet(source).to_json(orient="records", date_format="iso", double_precision=15)
     )
-    body = json.dumps({"dataframe_records": records}).encode()
-    request = urllib.request.Request(
-        f"http://127.0.0.1:{port}/invocations", body, {"Content-Type": "application/json"}
-    )
-    with (
-        started(*serve, log=tmp_path / "log", port=port, **store),
-        urllib.request.urlopen(request) as response,
-    ):
-        assert_same(pd.DataFrame(json.load(response)["predictions"]), expected)
+    time_column = "arrived_at" if kind == "visits" else "time_stamp"
+    with started(*serve, log=tmp_path / "log", port=port, **store):
+        good, bad = (
+            requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows})
+            for rows in (records, [records[0] | {time_column: "soon"}])
+        )
+    assert_same(pd.DataFrame(good.json()["predictions"]), expected)
+    assert bad.status_code == 400
+    assert f"{time_column} is no time" in bad.json()["message"]
+    log = (tmp_path / "log").read_text()
+    assert records[0]["user_id"] not in bad.text + log
+    assert "past shops" not in log
+
+
+@pytest.mark.parametrize(("key", "cause"), [("", "no key to them"), ("ab" * 32, "another key")])
+def test_locate_says_once_that_it_lacks_its_key(
+    simulated, cases, next_shop, key, cause, tmp_path, monkeypatch, caplog
+):
+    (tmp_path / "key").write_text(key)
+    monkeypatch.setenv("FOOTFALL_USER_KEY_FILE", key and str(tmp_path / "key"))
+    model = mlflow.pyfunc.load_model("models:/demo-locate@champion")
+    for _ in range(2):
+        assert len(model.predict(pd.read_parquet(cases["scans"][0])[:1])) == 5
+    assert caplog.text.count(cause) == 1
+    assert "past shops" not in simulated.output
 
 
 @pytest.mark.parametrize("kind", ["visits", "scans"])

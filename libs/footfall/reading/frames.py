@@ -9,11 +9,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..errors import FootfallError
 from .batches import RawBatch
 from .header import Header, match_header
 from .kinds import Kind
 from .nested import FieldPath, name_of, paths_in_schema, select_fields
 from .settings import ReadingSettings
+
+_PLAIN_OBJECTS = ("string", "bytes", "empty")
 
 
 class Frame:
@@ -23,7 +26,7 @@ class Frame:
         for name, column in self._frame.select_dtypes(object).items():
             first = next((cell for cell in column if cell is not None), None)
             if isinstance(first, dict | list) or (isinstance(first, np.ndarray) and first.ndim):
-                with suppress(pa.ArrowException):
+                with suppress(pa.ArrowException, OverflowError, UnicodeError):
                     self._nested[name] = pa.array(column, from_pandas=True)
         types = [(name, self._type_of(name)) for name in self._frame.columns]
         self._paths: list[FieldPath] = paths_in_schema(pa.schema(types))
@@ -49,9 +52,13 @@ def _to_arrow(column: pd.Series) -> pa.Array:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     # Arrow would give every value in a column of objects the first one's zone.
-    if column.dtype != object or pd.api.types.infer_dtype(column) in ("string", "bytes", "empty"):
-        return pa.array(column, from_pandas=True)
-    return pa.array(column.map(spell_cell, na_action="ignore"), pa.string(), from_pandas=True)
+    is_plain = column.dtype != object or pd.api.types.infer_dtype(column) in _PLAIN_OBJECTS
+    try:
+        if is_plain:
+            return pa.array(column, from_pandas=True)
+        return pa.array(column.map(spell_cell, na_action="ignore"), pa.string(), from_pandas=True)
+    except UnicodeError:
+        raise FootfallError(f"{column.name} holds text that isn't valid Unicode") from None
 
 
 def spell_cell(cell: object) -> str:

@@ -1,6 +1,7 @@
 """What the two served models share: their folder, their input rules and their version."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..reading.frames import Frame
 from ..reading.header import fit_of
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
+from . import errors
 from .signature import DEFAULT_TOP_K
 from .site import SiteRules
 
@@ -38,6 +40,8 @@ class Service(PythonModel):
         "shapely",
         "tzdata",
     )
+    default_options: Mapping[str, Any] = {}
+    """Those with which it answers through MLflow."""
 
     def load_context(self, context: PythonModelContext) -> None:
         self.load(Path(context.artifacts["served"]))
@@ -70,7 +74,12 @@ class Service(PythonModel):
         model_input: pd.DataFrame,
         params: dict[str, Any] | None = None,
     ) -> pd.DataFrame:
-        frame, params = _as_frame(model_input), params or {}
+        try:
+            return self._predict(_as_frame(model_input), params or {})
+        except FootfallError as error:
+            raise errors.FootfallError(str(error)) from None
+
+    def _predict(self, frame: pd.DataFrame, params: dict[str, Any]) -> pd.DataFrame:
         reading = self.site.reading
         kind = max(self.kinds, key=lambda kind: fit_of(Frame(frame).header(kind, reading)))
         read = read_frame(frame, kind, reading, self.clock)
@@ -79,13 +88,19 @@ class Service(PythonModel):
                 f"Rows can't be read: {describe_rejects(read.reject_counts)}. "
                 "Mend them, or pass the parameter skip_bad_rows."
             )
-        return self.answer(read.rows, params.get("top_k", DEFAULT_TOP_K)).to_pandas()
+        top_k = DEFAULT_TOP_K if params.get("top_k") is None else params["top_k"]
+        return self.answer(read.rows, top_k, **self.default_options).to_pandas()
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:
     """With no input schema, MLflow passes on records, columns or one record as they came."""
     is_record = isinstance(rows, dict) and not any(map(pd.api.types.is_list_like, rows.values()))
-    return pd.DataFrame([rows] if is_record else rows)
+    try:
+        return pd.DataFrame([rows] if is_record else rows)
+    except (ValueError, TypeError, AttributeError):
+        raise FootfallError(
+            "The input is no table. Give records, or columns that are all of one length."
+        ) from None
 
 
 def save_site(folder: Path, rules: SiteRules) -> None:

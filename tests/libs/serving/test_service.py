@@ -1,12 +1,15 @@
 """What reaches a model through MLflow, shown by one that answers with its input."""
 
 import json
+import re
 
 import mlflow
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from mlflow.pyfunc import scoring_server
 
+from footfall.errors import FootfallError
 from footfall.serving.signature import signature_of
 from footfall.tables import NEXT_SHOP_PREDICTIONS
 
@@ -89,6 +92,42 @@ def test_each_form_of_request_is_answered_with_its_parameters(model, form):
     ],
 )
 def test_errors_quote_no_visitor(model, rows, message):
-    with pytest.raises(Exception, match=message) as error:
+    with pytest.raises(FootfallError, match=message) as error:
         model.predict(rows)
     assert "secret" not in str(error.value)
+    assert type(error.value).__name__ == "FootfallError"
+
+
+SECRET_VISIT = VISIT | {"user_id": "secret"}
+
+
+@pytest.mark.parametrize(
+    ("request_body", "message"),
+    [
+        ({"dataframe_records": [SECRET_VISIT | {"arrived_at": "soon"}]}, "arrived_at is no time"),
+        ({"dataframe_records": [SECRET_VISIT | {"shop_id": None}]}, "shop_id is missing"),
+        ({"dataframe_records": [SECRET_VISIT | {"arrived_at": {"a": [1]}}]}, "arrived_at"),
+        ({"dataframe_records": [SECRET_VISIT | {"arrived_at": [10**30]}]}, "arrived_at"),
+        ({"dataframe_records": [SECRET_VISIT | {"shop_id": "\ud800"}]}, "shop_id .* Unicode"),
+        ({"dataframe_records": [{"user_id": "secret", "shop_id": "s"}]}, "column for arrived_at"),
+        ({"dataframe_records": [["secret", "s"]]}, "no column for user_id"),
+        ({"dataframe_split": {"columns": ["user_id"] * 2, "data": [["secret"] * 2]}}, "user_id"),
+        ({"instances": [SECRET_VISIT], "params": {"top_k": 0}}, "top_k must be 1 or more"),
+        ({"inputs": {"user_id": ["secret"], "shop_id": ["a", "b"]}}, "no table"),
+        ({"inputs": "secret"}, "no table"),
+        ({"inputs": [[["secret"]]]}, "no table|no column"),
+    ],
+)
+def test_a_bad_request_gets_a_400_with_the_cause_and_no_row(
+    model, request_body, message, monkeypatch
+):
+    # Starting the server sets this for good.
+    monkeypatch.setenv("_MLFLOW_IS_IN_SERVING_ENVIRONMENT", "true")
+    answer = TestClient(scoring_server.init(model)).post(
+        "/invocations",
+        content=json.dumps(request_body),
+        headers={"Content-Type": "application/json"},
+    )
+    assert answer.status_code == 400
+    assert re.search(message, answer.json()["message"])
+    assert "secret" not in answer.text
