@@ -87,7 +87,7 @@ def play(world: World, folder: Path) -> Iterator[Night]:
 class _Site:
     def __init__(self, world: World, folder: Path) -> None:
         self.world, self.folder, self.events = world, folder, folder / "events"
-        self.delivered: dict[date, pd.DataFrame] = {}
+        self.sound: dict[date, pd.DataFrame] = {}
         self.spoilt: list[date] = []
         (folder / "raw").mkdir(parents=True)
         record = json.dumps(["sh", "-c", '{ cat; echo; } >> "$0"', str(self.events)])
@@ -98,22 +98,22 @@ class _Site:
         self.settings = load_settings(folder / "footfall.toml")
 
     def clean_rows(self, day: date) -> pd.DataFrame:
-        return self.world.rows(day, _WEEKEND_CROWD if day.weekday() >= 5 else 1)
+        self.sound[day] = self.world.rows(day, _WEEKEND_CROWD if day.weekday() >= 5 else 1)
+        return self.sound[day]
 
     def deliver(self, day: date, rows: pd.DataFrame) -> None:
         if len(rows):
-            self.delivered[day] = rows
-            self._write(day, rows)
+            rows.to_csv(self.folder / "raw" / f"{day}.csv", index=False)
 
     def resend(self, days: list[date]) -> None:
-        self.spoilt = [day for day in days if day in self.delivered]
-        week = pd.concat({day: self.delivered[day] for day in self.spoilt})
+        self.spoilt = days
+        week = pd.concat({day: self.sound[day] for day in self.spoilt})
         for day, rows in permute_ids(week, self.world.random).groupby(level=0):
-            self._write(day, rows)
+            self.deliver(day, rows)
 
     def mend(self) -> None:
         for day in self.spoilt:
-            self._write(day, self.delivered[day])
+            self.deliver(day, self.sound[day])
 
     def run(self, day: date) -> list[str]:
         self.world.shops().to_csv(self.folder / "shops.csv", index=False)
@@ -123,9 +123,6 @@ class _Site:
 
     def champion(self) -> mlflow.pyfunc.PyFuncModel:
         return mlflow.pyfunc.load_model(f"models:/mall-{self.world.model}@champion", True)
-
-    def _write(self, day: date, rows: pd.DataFrame) -> None:
-        rows.to_csv(self.folder / "raw" / f"{day}.csv", index=False)
 
 
 def _day(number: int) -> date:
