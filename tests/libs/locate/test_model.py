@@ -212,7 +212,7 @@ def test_a_newer_format_is_refused(tmp_path):
 
 def test_a_method_that_was_not_kept_names_the_setting(queries):
     with pytest.raises(FootfallError, match="keep_all_methods"):
-        simulated_training().refitted.predict(queries, 1, KEY, "knn")
+        simulated_training().refitted.predict(queries, 1, KEY, "random_forest")
 
 
 def test_the_model_imports_no_training_library():
