@@ -82,7 +82,7 @@ def nightly_dag(
                 configuration=configuration,
                 python=schedule.python,
                 day=day,
-                outlets=_table_assets(settings, stage) if stage in model.daily_stages else [],
+                outlets=[] if stage is pipeline.ingest else _table_assets(settings, stage),
                 pool=POOL,
                 # Later stages go first, so that a site finishes before the next one starts.
                 weight_rule="upstream",

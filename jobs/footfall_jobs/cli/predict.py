@@ -23,6 +23,7 @@ from ..engine.state import PipelineState
 from ..pipelines.common.inputs import CLOCK, PLAN
 from ..pipelines.common.model import ModelSpec
 from ..pipelines.models import model_named
+from ..tracking.packaging import load_service
 from ..tracking.registry import CHAMPION, by_hand, open_registry
 from ..tracking.store import has_store
 from .options import LOCATION, MODEL, PATH, config_option
@@ -80,7 +81,7 @@ def predict_file(settings: Settings, name: str, source: Location, output: Path, 
                 f"The files of {registry.name} version {champion.version} are missing. "
                 f"Bring them back, or run `footfall run {name}`."
             )
-        service = registry.load(champion)
+        service = load_service(registry, champion, model.service)
     options = model.answer_options(settings)
     try:
         answers = service.answer(read.rows, top_k, **options)

@@ -1,4 +1,4 @@
-"""Packing a trained model so that it loads with no checkout, Spark or Java."""
+"""Packing a trained model so that it loads with no checkout, Spark or Java, and unpacking it."""
 
 import pkgutil
 import shutil
@@ -14,6 +14,7 @@ from pathlib import Path
 import mlflow
 import pyarrow as pa
 import pyarrow.parquet as pq
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.models.model import ModelInfo
 
 import footfall
@@ -22,8 +23,10 @@ from footfall.serving.signature import signature_of
 from footfall.serving.site import SiteRules
 
 from ..lake.digests import fingerprint
+from .registry import Registry
 
-_NOT_SERVED = shutil.ignore_patterns("__pycache__", "simulate", "report")
+_LIBRARY = Path(footfall.__file__).parent
+_NOT_SERVED = {"__pycache__", "simulate", "report"}
 
 
 @dataclass(frozen=True)
@@ -100,9 +103,25 @@ def _importable(package: Path) -> Iterator[None]:
                 del sys.modules[name]
 
 
+def load_service(registry: Registry, version: ModelVersion, service: str) -> Service:
+    """A model's own copy of the library compiles its kernels anew, so an equal one is spared."""
+    files = registry.files(version)
+    if f"code/{_library_name()}" not in (each.path for each in files.list_artifacts("code")):
+        return registry.load(version)
+    loaded: Service = pkgutil.resolve_name(service)()
+    with tempfile.TemporaryDirectory() as scratch:
+        loaded.load(Path(files.download_artifacts("artifacts/served", scratch)))
+    return loaded
+
+
 def _copy_library(scratch: Path) -> Path:
-    """Named by its content: of two packages with one name, Python would use the first for both."""
-    library = Path(footfall.__file__).parent
-    copy = Path(shutil.copytree(library, scratch / "library", ignore=_NOT_SERVED))
-    sources = {str(path.relative_to(copy)): path.read_text("utf-8") for path in copy.rglob("*.py")}
-    return copy.rename(scratch / f"footfall_{fingerprint(sources)[:12]}")
+    ignored = shutil.ignore_patterns(*_NOT_SERVED)
+    return Path(shutil.copytree(_LIBRARY, scratch / _library_name(), ignore=ignored))
+
+
+def _library_name() -> str:
+    """By its content: of two packages with one name, Python would use the first for both."""
+    paths = (path.relative_to(_LIBRARY) for path in _LIBRARY.rglob("*.py"))
+    served = (path for path in paths if _NOT_SERVED.isdisjoint(path.parts))
+    sources = {str(path): (_LIBRARY / path).read_text("utf-8") for path in served}
+    return f"footfall_{fingerprint(sources)[:12]}"

@@ -76,7 +76,7 @@ class Judge:
             if day in scores and usual.level_of(scores[day], self.max_fall) in bad_levels:
                 records[day] = self._record("fallen", scores[day], usual)
             elif day not in self.records or self.records[day].level == "fallen":
-                records[day] = DayRecord()
+                records[day] = DayRecord(level="usual", champion_changed_on=self.changed_on)
         return records
 
     def _usual(self) -> Usual:

@@ -133,6 +133,15 @@ def test_a_misdated_model_gives_way_once_its_file_is_forgotten(site):
     assert site.run() == []
 
 
+def test_a_day_that_came_in_two_parts_is_scored_whole(site):
+    site.configure("quality.enabled = false")
+    site.deliver(payments_of(7)[:8], "payments/first-rows.csv")
+    site.run("locate")
+    site.deliver(payments_of(7)[8:], "payments/the-rest.csv")
+    site.run("locate-window")
+    assert site.table("model_scores")["questions"].tolist() == [160]
+
+
 def test_an_accepted_day_is_trained_on(site):
     site.deliver_days([7], step=5)
     site.run("window")

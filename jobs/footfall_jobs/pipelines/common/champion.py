@@ -40,8 +40,12 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
     number, training = str(version.version), registry.training_of(version)
     if training is None:
         return Serving(number, obstacle=by_hand(version))
+    # Importing it takes seconds, which a night without a champion is spared.
+    from ...tracking.packaging import load_service
+
     try:
-        service = registry.load(version) if registry.has_files(version) else None
+        has_files = registry.has_files(version)
+        service = load_service(registry, version, model.service) if has_files else None
     except Exception as error:
         # An outage is worth the scheduler's retry.
         if "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError):

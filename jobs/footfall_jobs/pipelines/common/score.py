@@ -28,6 +28,7 @@ from .training_window import record_of
 class Origin(BaseModel, frozen=True):
     """Digests of a day's rows, and of what they were made from."""
 
+    row_count: int = 0
     rows: str = ""
     deliveries: str = ""
     reading: str = ""
@@ -84,6 +85,7 @@ def _origins(model: ModelSpec, job: Job) -> dict[date, Origin]:
     published, plan = job.manifests(model.training.table), digest_table(job.load(PLAN).shops)
     return {
         day: Origin(
+            row_count=published[day].rows,
             rows=published[day].digest,
             deliveries=fingerprint(job.ledger.manifest(day), plan),
             reading=job.recipe,
@@ -95,14 +97,16 @@ def _origins(model: ModelSpec, job: Job) -> dict[date, Origin]:
 def _arrival(
     job: Job, day: date, record: DayRecord, scored: Origin, now: Origin, champion: Training
 ) -> Arrival:
-    is_later = day > champion.newest_day or is_withdrawn(champion, job.ledger)
-    is_late = not scored.rows and champion.had_days_scored
     has_fallen = record.level == "fallen"
     was_held = has_fallen and record.is_new and record.champion_changed_on == champion.changed_on
-    if is_later or is_late or was_held:
+    if day > champion.newest_day or is_withdrawn(champion, job.ledger) or was_held:
         return "new"
-    is_same_input = scored.deliveries == now.deliveries or scored.reading != now.reading
-    return "rebuilt" if is_same_input and not has_fallen else "resent"
+    if not scored.rows:
+        return "new" if champion.had_days_scored else "rebuilt"
+    if scored.deliveries == now.deliveries or scored.reading != now.reading:
+        return "resent" if has_fallen else "rebuilt"
+    # The champion may have been trained on just the day's first rows.
+    return "new" if now.row_count > 2 * scored.row_count else "resent"
 
 
 def _judge(
