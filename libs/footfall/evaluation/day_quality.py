@@ -26,8 +26,9 @@ _MIN_AGREEMENT = 0.8
 # Fewer days may be a weekend, which says nothing of Monday's crowd.
 _MIN_DAYS_FOR_VISITORS = 5
 _LIKE_RECENT_VISITORS_FROM = 0.8
-_QUARTER_HOUR_US = 900_000_000
-_FADED_BELOW = 0.6
+# Multiples of the steps in which times are rounded.
+_FADING_SPANS_US = (1_200_000_000, 1_800_000_000)
+_FADED_BELOW = 0.65
 _STRAY_SHARE = 0.002
 
 
@@ -57,9 +58,9 @@ def ends_gradually(instants_us: Integers) -> bool:
     if not len(instants_us):
         return False
     age_us = np.quantile(instants_us, 1 - _STRAY_SHARE, method="higher") - instants_us
-    quarters = age_us[(age_us >= 0) & (age_us < 5 * _QUARTER_HOUR_US)] // _QUARTER_HOUR_US
-    last, *hour_before = np.bincount(quarters, minlength=5)
-    return bool(last < _FADED_BELOW * np.mean(hour_before))
+    age_us = age_us[age_us >= 0]
+    counts = (np.bincount(age_us // span_us, minlength=4)[:4] for span_us in _FADING_SPANS_US)
+    return any(last < _FADED_BELOW * np.mean(before) for last, *before in counts)
 
 
 def judge_day(day: date, profiles: Mapping[date, DayProfile], settings: QualitySettings) -> str:
