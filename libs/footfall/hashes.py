@@ -11,6 +11,15 @@ from numpy.typing import NDArray
 from .compiled import CACHE
 
 Hashes = NDArray[np.uint64]
+# What each byte counts as, or -1 if it is passed over.
+_EVERY_BYTE = np.arange(256, dtype=np.int16)
+_TELLING_BYTES = np.array(
+    [
+        ord(byte.lower()) if (byte.isalnum() and byte != b"0") or not byte.isascii() else -1
+        for byte in (bytes([value]) for value in range(256))
+    ],
+    np.int16,
+)
 
 
 class RowHashes(NamedTuple):
@@ -35,11 +44,20 @@ def sum_of_hashes(sums: Iterable[int | np.uint64]) -> int:
 
 
 def hash_texts(texts: pa.StringArray) -> Hashes:
+    return _fnv1a(*_bytes_and_offsets(texts), _EVERY_BYTE)
+
+
+def hash_loosely(ids: pa.StringArray) -> Hashes:
+    """Blind to letter case, punctuation and zeros, in which the spellings of one id differ."""
+    return _fnv1a(*_bytes_and_offsets(ids), _TELLING_BYTES)
+
+
+def _bytes_and_offsets(texts: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     if texts.null_count:
         texts = texts.fill_null("")
     _, offsets, text = texts.buffers()
     ends = np.frombuffer(offsets, np.int32, len(texts) + 1, texts.offset * 4)
-    return _fnv1a(np.frombuffer(text, np.uint8), ends)
+    return np.frombuffer(text, np.uint8), ends
 
 
 def _as_words(column: pa.Array) -> Hashes:
@@ -49,13 +67,17 @@ def _as_words(column: pa.Array) -> Hashes:
     return (wide.fill_null(-1 << 63) if wide.null_count else wide).to_numpy().view(np.uint64)
 
 
-@numba.njit(cache=CACHE)
-def _fnv1a(text: NDArray[np.uint8], offsets: NDArray[np.int32]) -> Hashes:
+@numba.njit(cache=CACHE, nogil=True)
+def _fnv1a(
+    text: NDArray[np.uint8], offsets: NDArray[np.int32], read_as: NDArray[np.int16]
+) -> Hashes:
     hashes = np.empty(len(offsets) - 1, np.uint64)
     for row in range(len(hashes)):
         state = np.uint64(0xCBF29CE484222325)
         for position in range(offsets[row], offsets[row + 1]):
-            state = (state ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
+            byte = read_as[text[position]]
+            mixed = (state ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+            state = mixed if byte >= 0 else state
         # FNV leaves the last bytes out of its top bits, and ids often differ only there.
         hashes[row] = state * np.uint64(0x9E3779B97F4A7C15)
     return hashes

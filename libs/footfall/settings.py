@@ -3,7 +3,7 @@
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
@@ -69,6 +69,13 @@ class RetentionSettings(Section):
     """Older partitions are deleted, unless the training window needs them. Unset, none is."""
     keep_versions: int | None = Field(None, ge=1)
     """Newest model versions kept, beside the champion and the one before. Unset, all are."""
+    tables: dict[str, Annotated[int, Field(ge=1)] | Literal["forever"]] = Field({})
+    """Days for `points` or any table by its name, whatever `keep_days` and the window say."""
+
+
+class PrivacySettings(Section):
+    pseudonymise: bool = False
+    """Whether visitors' ids are replaced by keyed hashes as they are read. It can't be undone."""
 
 
 class SparkSettings(_SectionWithSecrets):
@@ -141,6 +148,7 @@ class Settings(Section):
     quality: QualitySettings = QualitySettings()
     promotion: PromotionSettings = PromotionSettings()
     retention: RetentionSettings = RetentionSettings()
+    privacy: PrivacySettings = PrivacySettings()
     schedule: ScheduleSettings = ScheduleSettings()
     notify: NotifySettings = NotifySettings()
     spark: SparkSettings = SparkSettings()

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from footfall.settings import load_settings
-from footfall_jobs.cli.predict import write_table
+from footfall_jobs.cli.output import write_table
 from support.processes import ROOT, execute
 from support.sites import Site, day, footfall, payments_of, visits_of
 

@@ -73,11 +73,12 @@ def test_a_broken_day_stays_out_when_the_days_before_it_expire(tmp_path):
 
     # What is known of expired days goes in its turn, and so do files that have left no rows.
     shutil.rmtree(tmp_path / "payments")
-    for number in (40, 41):
+    for number in range(38, 42):
         site.deliver(payments_of(number), f"payments/{number}.csv")
         site.run("locate", pipelines=untrained)
-    assert list(tmp_path.glob("var/mall/_work/locate/expired_profiles/*")) == []
-    assert [name[-6:] for name in site.state.ledger.files] == ["40.csv", "41.csv"]
+    profiles = tmp_path.glob("var/mall/_work/locate/expired_profiles/*")
+    assert [folder.name for folder in profiles] == [f"date={day(38)}"]
+    assert [name[-6:] for name in site.state.ledger.files] == [f"{n}.csv" for n in range(38, 42)]
 
 
 def test_a_stages_version_redoes_it_and_no_stage_whose_input_is_unchanged(site):

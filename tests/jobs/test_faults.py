@@ -17,27 +17,9 @@ from footfall_jobs.lake.files import Files
 from footfall_jobs.pipelines.models import models_of
 from footfall_jobs.tracking.packaging import ModelPackage
 from footfall_jobs.tracking.registry import CHAMPION, open_registry
+from support.interruptions import Interrupted, interrupted_after
 from support.processes import execute, free_port, kill, mlflow_server, started, wait_until
 from support.sites import Site, read_lake_table
-
-
-class Interrupted(BaseException):
-    pass
-
-
-@contextlib.contextmanager
-def interrupted_after(owner, name, calls):
-    original, count = getattr(owner, name), itertools.count(1)
-
-    def counting(*arguments, **keywords):
-        result = original(*arguments, **keywords)
-        if next(count) == calls:
-            raise Interrupted
-        return result
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(owner, name, counting)
-        yield
 
 
 def outcome(settings):

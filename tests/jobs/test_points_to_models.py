@@ -13,6 +13,7 @@ from footfall_jobs.pipelines.next_shop import stays
 from footfall_jobs.tracking.registry import CHAMPION, open_registry
 from support.processes import execute
 from support.sites import read_lake_table
+from support.traces import files_under, traces
 
 pytestmark = pytest.mark.spark
 
@@ -117,36 +118,16 @@ def test_a_day_with_no_stay_is_an_empty_table(simulated, tmp_path):
     assert days == [0] * len(list(tmp_path.glob("raw/points/*")))
 
 
-def test_no_visitor_id_reaches_mlflow_reports_or_logs(simulated):
+def test_no_visitor_id_reaches_mlflow_reports_or_logs(simulated, tmp_path):
     lake = simulated.settings.home / "demo"
     user_ids = {
         *read_lake_table(lake / "stays")["user_id"],
         *read_lake_table(lake / "payments")["user_id"],
     }
-    home = simulated.settings.home
-    files = [
-        home / "mlflow.db",
-        lake / "spark.log",
-        *(p for p in home.glob("mlartifacts/**/*") if p.is_file()),
-    ]
+    home, log = simulated.settings.home, tmp_path / "output.txt"
+    log.write_text(simulated.output)
+    files = [log, home / "mlflow.db", lake / "spark.log", *files_under(home / "mlartifacts")]
     assert any(path.name == "report.html" for path in files)
-    contents = [simulated.output.encode()]
-    for path in files:
-        is_parquet = path.suffix == ".parquet"
-        contents.append(
-            str(pq.read_table(path).to_pydict()).encode() if is_parquet else path.read_bytes()
-        )
-    everything = b"\n".join(contents)
     secrets = [*user_ids, (lake / "user.key").read_text().strip()]
     assert len(secrets) > 500
-    found = search(everything, secrets, simulated.folder.parent)
-    assert not found
-
-
-def search(content, needles, scratch):
-    """grep looks for thousands of strings in one pass."""
-    (scratch / "content").write_bytes(content)
-    (scratch / "needles").write_text("\n".join(needles))
-    return execute(
-        "grep", "-aoFf", scratch / "needles", scratch / "content", check=False
-    ).stdout.split()
+    assert traces(files, secrets) == {}

@@ -19,7 +19,7 @@ FIRST_DAY = date(2026, 3, 2)
 SHOP_COUNT = 12
 VISITOR = "v1s1t0r"
 # These visitors are simple, and training takes most of a test's time.
-_SMALL_MODELS = """
+SMALL_MODELS = """
 next_shop.groups.max_groups = 2
 next_shop.lstm.max_epochs = 2
 next_shop.ranker.max_epochs = 1
@@ -67,7 +67,7 @@ class Site:
     def configure(self, settings):
         record = ["sh", "-c", '{ cat; echo; } >> "$0"', str(self.folder / "events")]
         self.path.write_text(
-            f'site = "mall"\ntimezone = "Europe/Berlin"{_SMALL_MODELS}{settings}\n'
+            f'site = "mall"\ntimezone = "Europe/Berlin"{SMALL_MODELS}{settings}\n'
             f"[input]\n{self._inputs}\n[notify]\ncommand = {json.dumps(record)}\n"
         )
 

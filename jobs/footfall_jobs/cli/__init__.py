@@ -13,8 +13,10 @@ from footfall.errors import FootfallError
 
 _COMMANDS = {
     "accept": "Let a day that failed its check into training.",
+    "audit": "Say where a visitor is held, and export their rows.",
     "check": "Try the configuration on a sample, without Spark.",
     "demo": "Simulate a mall, and train and register both models.",
+    "erase": "Remove a visitor from the lake, for good.",
     "experiment": "Repeat one of the papers' experiments, as nested MLflow runs.",
     "forget": "Withdraw the rows of a file that came by mistake.",
     "init": "Write a commented footfall.toml for the files in a folder.",

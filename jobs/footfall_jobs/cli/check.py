@@ -15,7 +15,7 @@ from footfall.settings import Settings
 from ..engine.console import console, counted
 from ..engine.state import PipelineState
 from ..pipelines.common.inputs import PLAN
-from ..pipelines.models import models_of
+from ..pipelines.models import check_retention, models_of
 from .options import PATH, config_option
 from .sample import read_sample
 
@@ -27,6 +27,7 @@ from .sample import read_sample
 )
 def check(settings: Settings, page: Path | None) -> None:
     """The exit status is 1 if the points don't fit the plan, or there is nothing to learn from."""
+    check_retention(settings)
     problems: list[str] = []
     trial, plan = None, None
     for model, pipeline in models_of(settings):

@@ -23,8 +23,9 @@ from .options import LOCATION, config_option, day_option
 @day_option("Only the rows of this day that the file's latest version lacks.")
 def forget(file: Location, settings: Settings, day: date | None) -> None:
     """FILE may also be a folder that Spark or Delta wrote. All its versions are withdrawn."""
-    name, lines = namer(settings)(file), []
+    lines: list[str] = []
     for _, pipeline in models_of(settings):
+        name = namer(settings, pipeline.source.input)(file)
         with locked_state(settings, pipeline) as state:
             draft, sources = state.ledger.draft(), state.load(LISTED_SOURCES)
             if day:

@@ -32,6 +32,9 @@ timezone = {timezone}  # of times that have no zone
 # encoding = "gbk"  # for CSV that isn't UTF-8
 # excluded_users = "staff.txt"  # one user_id a line
 
+[privacy]
+pseudonymise = true  # store keyed hashes for visitors' ids; back up var/{name}/user.key
+
 # Other column names, or positions from 1 for files without a header:
 # [input.columns.points]
 # user_id = "mac"
@@ -75,7 +78,9 @@ def init(folder: Path, timezone: str) -> None:
         for kind in _KINDS
     ]
     site = re.sub(r"[^A-Za-z0-9]+", "-", folder.resolve().name).strip("-")[:64] or "site"
-    text = _TEMPLATE.format(site=_toml(site), timezone=_toml(timezone), inputs="\n".join(inputs))
+    text = _TEMPLATE.format(
+        site=_toml(site), name=site, timezone=_toml(timezone), inputs="\n".join(inputs)
+    )
     path.write_text(text, encoding="utf-8")
 
     lines = [f"Wrote {path}."]

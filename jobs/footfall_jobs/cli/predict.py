@@ -4,14 +4,12 @@ import logging
 from pathlib import Path
 
 import click
-import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
-import pyarrow.parquet as pq
 
 from footfall.errors import FootfallError
+from footfall.privacy.texts import rejects_of
+from footfall.privacy.visitors import Visitors
 from footfall.reading.conform import Rows, describe_rejects
-from footfall.reading.files import PARQUET_SUFFIXES
 from footfall.reading.header import MissingColumnsError
 from footfall.reading.listing import list_sources
 from footfall.reading.plan_fit import check_fit
@@ -19,18 +17,19 @@ from footfall.reading.reader import naming, read_table
 from footfall.settings import Settings
 from footfall.storage import Location
 
+from ..engine.console import counted
 from ..engine.state import PipelineState
 from ..pipelines.common.inputs import CLOCK, PLAN
 from ..pipelines.common.model import ModelSpec
+from ..pipelines.common.privacy import excluded_visitors
 from ..pipelines.models import model_named
 from ..tracking.packaging import load_service
 from ..tracking.registry import CHAMPION, by_hand, open_registry
 from ..tracking.store import has_store
 from .options import LOCATION, MODEL, PATH, config_option
+from .output import write_table
 
 log = logging.getLogger(__name__)
-# What a spreadsheet would run. Ids such as `-7` or `+Zm9v` are left as they are.
-_FORMULA = r"^([=@\t\r]|[+-].*[(!|])"
 
 
 @click.command()
@@ -65,7 +64,8 @@ def predict_file(settings: Settings, name: str, source: Location, output: Path, 
     if output.resolve() in inputs:
         raise FootfallError(f"The output {output} would replace the input.")
     model, pipeline = model_named(settings, name)
-    read = _read_queries(model, PipelineState(settings, pipeline), source)
+    state = PipelineState(settings, pipeline)
+    read = _without_excluded(_read_queries(model, state, source), excluded_visitors(state))
     missing = FootfallError(
         f"{settings.registered_name(name)} has no champion yet: run `footfall run {name}`."
     )
@@ -105,25 +105,13 @@ def predict_file(settings: Settings, name: str, source: Location, output: Path, 
     )
 
 
-def write_table(table: pa.Table, path: Path) -> None:
-    """Parquet or CSV, by the name, and whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{path.name}")
-    try:
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            pq.write_table(table, draft)
-        else:
-            columns = [
-                pc.replace_substring_regex(column, _FORMULA, r"'\1")
-                if column.type == pa.string()
-                else column
-                for column in table.columns
-            ]
-            with pa.output_stream(draft) as stream:
-                arrow_csv.write_csv(pa.table(columns, table.column_names), stream)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+def _without_excluded(read: Rows, excluded: Visitors) -> Rows:
+    """By the list as it is now, which may be newer than the champion's."""
+    is_excluded = excluded.among(read.rows["user_id"])
+    if count := int(is_excluded.sum()):
+        log.info("input.excluded_users leaves %s unanswered.", counted(count, "row"))
+    rejects = read.rejects.filter(~rejects_of(read.rejects, excluded))
+    return Rows(read.rows.filter(~is_excluded) if count else read.rows, rejects)
 
 
 def _read_queries(model: ModelSpec, state: PipelineState, source: Location) -> Rows:

@@ -21,8 +21,9 @@ from .options import LOCATION, config_option, day_option
 @day_option("Only this day, whichever version last replaced rows of it.")
 def restore(file: Location, settings: Settings, day: date | None) -> None:
     """FILE may also be a folder that Spark or Delta wrote. Rows that the version added stay."""
-    name, lines = namer(settings)(file), []
+    lines: list[str] = []
     for _, pipeline in models_of(settings):
+        name = namer(settings, pipeline.source.input)(file)
         with locked_state(settings, pipeline) as state:
             before, draft = state.ledger, state.ledger.draft()
             if days := restore_source(state.lake, draft, name, day):

@@ -11,7 +11,7 @@ from ..engine.runner import run_target
 from ..engine.spark import SparkTasks
 from ..engine.spark_submit import submitting
 from ..engine.supervision import report_details
-from ..pipelines.models import PIPELINES
+from ..pipelines.models import PIPELINES, check_retention
 from .options import config_option, date_option
 from .summary import show_summary
 
@@ -26,6 +26,7 @@ from .summary import show_summary
 @click.option("--submit", is_flag=True, help="Go through spark-submit if there is work for Spark.")
 def run(target: str, settings: Settings, day: date | None, only: bool, submit: bool) -> None:
     """TARGET is next-shop, locate, all, or a stage such as visits."""
+    check_retention(settings)
     with SparkTasks(settings) as spark:
         arguments = [argument for argument in sys.argv[1:] if argument != "--submit"]
         tasks_for = submitting(settings, arguments) if submit else spark.tasks_for

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,18 +13,14 @@ from footfall.errors import FootfallError
 from footfall.reading.batches import Slice
 from footfall.reading.conform import check_reject_share, describe_rejects
 from footfall.reading.files import InputFile
-from footfall.reading.ids import is_listed
 from footfall.reading.kinds import SOURCES
 from footfall.reading.reader import naming, read_slice
 
 from ..engine.console import console, counted
 from ..engine.state import PipelineState
-from ..pipelines.common.inputs import (
-    CLOCK,
-    EXCLUDED_USER_IDS,
-    PAYMENTS_ARE_NOT_EXCLUDED,
-    nobody_is_excluded,
-)
+from ..lake.privacy.paths import path_masker
+from ..pipelines.common.inputs import CLOCK, nobody_is_excluded
+from ..pipelines.common.privacy import excluded_visitors
 
 _MOST_ROWS_READ, _MOST_ROWS_KEPT = 12_000_000, 1_000_000
 _ENOUGH_ROWS, _MOST_FILES = 200_000, 500
@@ -44,19 +41,12 @@ def read_sample(state: PipelineState, files: list[InputFile]) -> pa.Table:
         row_count += len(parts[-1])
     if len(parts) > 2:
         console.print(f"  and {counted(len(parts) - 2, 'more file')}")
-    _describe_exclusion(state, pa.chunked_array(visitors, pa.string()))
-    return pa.concat_tables(parts)
-
-
-def _describe_exclusion(state: PipelineState, user_ids: pa.ChunkedArray) -> None:
-    if not (listed := state.load(EXCLUDED_USER_IDS)):
-        return
-    if state.pipeline.source.input == "payments":
-        console.print(f"  {PAYMENTS_ARE_NOT_EXCLUDED}")
-    elif count := is_listed(user_ids.unique(), listed).true_count:
+    sample, excluded = pa.concat_tables(parts), excluded_visitors(state)
+    if count := int(excluded.among(pa.chunked_array(visitors, pa.string()).unique()).sum()):
         console.print(f"  input.excluded_users matches {counted(count, 'visitor')}")
-    else:
+    elif excluded:
         console.print(f"  {nobody_is_excluded('in these files')}", style="yellow")
+    return sample.filter(~excluded.among(sample["user_id"]))
 
 
 def _read_file(
@@ -96,9 +86,11 @@ def _in_first_buckets(parts: list[pa.Table], count: int) -> Iterator[pa.Table]:
 def _describe(
     state: PipelineState, file: InputFile, rows: pa.Table, rejected: Counter[str]
 ) -> None:
-    times = rows[SOURCES[state.pipeline.source.input].time_column]
+    table = state.pipeline.source.input
+    times = rows[SOURCES[table].time_column]
     local = pa.array(state.load(CLOCK).local_us(microseconds(times)), pa.timestamp("us"))
     first, last = (str(end)[:16] for end in pc.min_max(local).as_py().values())
-    console.print(f"  {file.name}: {rows.num_rows:,} rows sampled, {first} to {last} local time")
+    name = Path(path_masker(state.settings, table)(file.path)).name
+    console.print(f"  {name}: {rows.num_rows:,} rows sampled, {first} to {last} local time")
     if rejected:
         console.print(f"    set aside: {describe_rejects(rejected)}")

@@ -71,7 +71,9 @@ def _run_mending_pieces(stage: Stage, state: PipelineState, tasks_for: TasksFor)
 
 
 def run_stage(stage: Stage, state: PipelineState, tasks_for: TasksFor) -> StageReport:
-    started, work = time.perf_counter(), stale_work(stage, state)
+    started = time.perf_counter()
+    stage.prepare(state)
+    work = stale_work(stage, state)
     if not work.fingerprints:
         return StageReport(state.pipeline.name, stage.name, False, 0, [], {})
     job = Job(work, state, tasks_for(work))

@@ -71,6 +71,8 @@ class Stage:
     """To be raised when the same inputs and settings would give another result."""
     spark_from_rows: int | None = None
     """With fewer rows, starting a local Spark costs more than it saves. None: never on Spark."""
+    prepare: Callable[["PipelineState"], object] = lambda _state: None
+    """Runs each time, before the stage's stale units are looked for."""
 
     @property
     def datasets_read(self) -> set[Dataset]:

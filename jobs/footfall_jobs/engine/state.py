@@ -64,7 +64,7 @@ class PipelineState:
 
     def commit(self, ledger: Ledger) -> None:
         """A day that has lost all its rows leaves the tables first, as nothing would redo it."""
-        emptied = self.ledger.days.keys() - ledger.days.keys()
+        emptied = self.ledger.days.keys() - ledger.days.keys() - set(ledger.closed_days)
         written = [table for stage in self.pipeline.stages for table in stage.writes]
         # The ledger itself accounts for what ingest writes.
         for table in (each for each in written if each not in self.pipeline.ingest.writes):

@@ -31,11 +31,13 @@ class BlobFiles:
                 self[path.relative_to(local).as_posix()] = path.read_bytes()
 
     def download(self, local: Path) -> None:
-        for path in self.files.paths(self.folder):
-            if path.endswith(_SUFFIX):
-                name = path.removeprefix(f"{self.folder}/").removesuffix(_SUFFIX)
-                (local / name).parent.mkdir(parents=True, exist_ok=True)
-                (local / name).write_bytes(self[name])
+        for name in self.names():
+            (local / name).parent.mkdir(parents=True, exist_ok=True)
+            (local / name).write_bytes(self[name])
+
+    def names(self) -> list[str]:
+        paths = (path for path in self.files.paths(self.folder) if path.endswith(_SUFFIX))
+        return [path.removeprefix(f"{self.folder}/").removesuffix(_SUFFIX) for path in paths]
 
     def _path(self, name: str) -> str:
         return f"{self.folder}/{name}{_SUFFIX}"

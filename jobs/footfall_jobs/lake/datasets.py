@@ -32,6 +32,11 @@ class Dataset:
     def is_public(self) -> bool:
         return not self.name.startswith("_")
 
+    @property
+    def holds_visitors(self) -> bool:
+        """Whether erasure and audit have to look in it."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class Table(Dataset):
@@ -42,6 +47,17 @@ class Table(Dataset):
     """Those that hold a visitor's id, whole or as a part of their text."""
     part: str = field(default=WHOLE, kw_only=True)
     """The name of its file. In a table that both pipelines write, each has its own."""
+    order: tuple[str, ...] = field(default=(), kw_only=True)
+    """The columns that `in_order` sorts by first."""
+
+    @property
+    def holds_visitors(self) -> bool:
+        return bool(self.visitor_columns)
+
+    def in_order(self, rows: pa.Table) -> pa.Table:
+        """Sorted by every column if there is an order, so that the input's leaves no trace."""
+        names = dict.fromkeys([*self.order, *rows.column_names])
+        return rows.sort_by([(name, "ascending") for name in names]) if self.order else rows
 
 
 @dataclass(frozen=True)
@@ -57,6 +73,13 @@ class IngestedTable(Table):
 @dataclass(frozen=True)
 class Blob(Dataset):
     """What isn't rows: any number of files for each day, and a manifest that is written last."""
+
+    is_personal: bool = field(default=False, kw_only=True)
+    """Whether its files hold single visitors' rows, routes or histories."""
+
+    @property
+    def holds_visitors(self) -> bool:
+        return self.is_personal
 
 
 def work_name(pipeline: str, name: str) -> str:

@@ -63,6 +63,10 @@ class Files:
             with suppress(FileNotFoundError):
                 self._system.delete_file(f"{self._root}/{path}")
 
+    def delete_drafts(self, folder: str) -> None:
+        """Those that killed writers left."""
+        self.delete(path for path in self.paths(folder) if path.endswith(".tmp"))
+
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             self._system.delete_dir(f"{self._root}/{folder}")

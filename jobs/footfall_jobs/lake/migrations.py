@@ -4,6 +4,7 @@ Tables and ingested pieces open as they are. The ledger is rewritten last, so an
 migration starts again.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from .datasets import Blob, Table, work_name
 from .deliveries.damage import DamagedPieceError
 from .deliveries.ledger import Ledger
 from .deliveries.sources import file_stamp, find_sources
+from .privacy.paths import path_masker
 from .store import Lake, partition_path
 
 _RECORDS = ("accepted", "notified")
@@ -34,7 +36,9 @@ def migrate(lake: Lake, ledger: Ledger, pipeline: str, settings: Settings, readi
 
     draft = ledger.draft()
     draft.format_version = FORMAT_VERSION
-    _convert_stamps(draft, settings, reading)
+    _mask_names(draft, path_masker(settings, draft.table))
+    if getattr(settings.input, draft.table):
+        _convert_stamps(draft, settings, reading)
     _add_contents(lake, draft)
     draft.commit(lake)
     return draft
@@ -47,6 +51,13 @@ def _convert_records(lake: Lake, name: str) -> None:
         if manifest := lake.manifest(table, day):
             lake.seal(Blob(name), day, manifest.fingerprint)
             lake.files.delete([partition_path(table, day)])
+
+
+def _mask_names(draft: Ledger, masked: Callable[[str], str]) -> None:
+    draft.files = {masked(name): record for name, record in draft.files.items()}
+    draft.refusals = {masked(name): refusal for name, refusal in draft.refusals.items()}
+    for delivery in draft.deliveries.values():
+        delivery.names = list(map(masked, delivery.names))
 
 
 def _convert_stamps(draft: Ledger, settings: Settings, reading: str) -> None:

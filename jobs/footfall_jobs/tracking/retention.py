@@ -10,20 +10,34 @@ if TYPE_CHECKING:
 
 
 def delete_old_versions(registry: Registry, keep: int) -> int:
-    """With their files, which MLflow itself would keep. Their runs stay, for the charts."""
-    client = registry.client
     own = [version for version in registry.versions() if _is_own(registry, version)]
+    return len(delete_versions(registry, own[keep:]))
+
+
+def delete_versions(registry: Registry, versions: list["ModelVersion"]) -> list["ModelVersion"]:
+    """Those that are the site's own and that nothing uses, which it returns.
+
+    Their files go too, which MLflow itself would keep. Their runs stay, for the charts.
+    """
     aliased = set(registry.aliases().values())
-    old = [version for version in own[keep:] if str(version.version) not in aliased]
-    everyones = _all_versions(registry) if old else []
-    unused = [each for each in old if not any(_uses(other, each) for other in everyones)]
+    own = [
+        each for each in versions if str(each.version) not in aliased and _is_own(registry, each)
+    ]
+    everyones = all_versions(registry) if own else []
+    unused = [each for each in own if not any(_uses(other, each) for other in everyones)]
     for version in unused:
         # In this order, an interruption leaves nothing that the next night can't find.
-        if registry.has_files(version):
+        if registry.files(version).list_artifacts():
             registry.files(version).delete_artifacts()
-        client.delete_model_version(registry.name, version.version)
-        client.delete_logged_model(model_id(version))
-    return len(unused)
+        registry.client.delete_model_version(registry.name, version.version)
+        registry.client.delete_logged_model(model_id(version))
+    return unused
+
+
+def is_at_home(registry: Registry, location: str) -> bool:
+    """Whether files may be the site's. An embedded store's are all in its own folder."""
+    settings = registry.settings
+    return not is_embedded(settings) or location.startswith(artifacts_uri(settings) + "/")
 
 
 def _is_own(registry: Registry, version: "ModelVersion") -> bool:
@@ -32,7 +46,7 @@ def _is_own(registry: Registry, version: "ModelVersion") -> bool:
     if "fingerprint" not in version.tags or not model_id(version).startswith("m-"):
         return False
     if is_embedded(settings):
-        return registry.location(version).startswith(artifacts_uri(settings) + "/")
+        return is_at_home(registry, registry.location(version))
     # Version 0.1.0 named no owner.
     return version.tags.get("owner") in (None, owner_id(settings))
 
@@ -49,7 +63,7 @@ def _uses(user: "ModelVersion", version: "ModelVersion") -> bool:
     )
 
 
-def _all_versions(registry: Registry) -> list["ModelVersion"]:
+def all_versions(registry: Registry) -> list["ModelVersion"]:
     """Of every registered model."""
     page = registry.client.search_model_versions()
     versions = list(page)

@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 import pandas as pd
 import pyarrow as pa
 
+MIN_VISITORS = 5
+"""A figure that rests on fewer visitors than this is hidden."""
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -38,7 +41,7 @@ class Evaluation:
     """Aggregates for the report.
 
     - `importance`: `feature, family, share`;
-    - `groups` (next-shop): `group, trips, visitors, exemplar, typical_shops`, the last two lists
-      of shop ids;
+    - `groups` (next-shop): `group, trips, visitors, typical_shops, common_moves`, the last two
+      lists of shop ids and of pairs of them;
     - `coverage` (locate): `source, coverage, mean_candidates`.
     """

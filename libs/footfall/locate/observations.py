@@ -1,6 +1,5 @@
 """What a phone reported, as arrays: the same for a payment and for a query."""
 
-import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Flags, Floats, Integers, positions_in_runs
 from ..clock import SiteClock, microseconds
-from ..reading.ids import address_keys
+from ..privacy.pseudonyms import hash_visitors, key_check_of
 from .scans import WEAKEST_DBM, Scans, parse_scans
 
 NO_USER = 0
@@ -32,15 +31,17 @@ class Observations:
 
     @classmethod
     def of(cls, rows: pa.Table, clock: SiteClock, user_key: bytes | None) -> "Observations":
-        """Read a table of PAYMENTS or SCANS."""
-        instants_us = microseconds(rows["time_stamp"])
+        """Read a table of PAYMENTS or SCANS. Without a key, every user is NO_USER."""
+        instants_us, user_ids = microseconds(rows["time_stamp"]), rows["user_id"].combine_chunks()
         return cls(
             scans=parse_scans(rows["wifi_infos"]),
             longitude=rows["longitude"].to_numpy(),
             latitude=rows["latitude"].to_numpy(),
             day=clock.day_numbers(instants_us),
             hour=clock.seconds_of_day(instants_us) / 3600,
-            user=hash_users(rows["user_id"], user_key),
+            user=hash_visitors(user_ids, user_key)
+            if user_key
+            else np.full(len(rows), NO_USER, np.uint64),
             key_check=key_check_of(user_key),
         )
 
@@ -57,25 +58,6 @@ class Observations:
             self.user[rows],
             self.key_check,
         )
-
-
-def key_check_of(key: bytes | None) -> str:
-    """Tells keys apart, and says no more of one than a user's hash does."""
-    return hashlib.blake2b(key, digest_size=8, person=b"key check").hexdigest() if key else ""
-
-
-def hash_users(user_ids: pa.ChunkedArray, key: bytes | None) -> NDArray[np.uint64]:
-    """64-bit keyed BLAKE2 hashes. Without a key, every user is NO_USER."""
-    if not key:
-        return np.full(len(user_ids), NO_USER, np.uint64)
-    fitted_key = hashlib.blake2b(key).digest()  # BLAKE2 takes keys of at most 64 bytes
-    digests = (
-        hashlib.blake2b(user_id.encode(), key=fitted_key, digest_size=8).digest()
-        if user_id
-        else bytes(8)
-        for user_id in address_keys(user_ids.combine_chunks()).to_pylist()
-    )
-    return np.frombuffer(b"".join(digests), "<u8")
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from ..evaluation.outcome import Evaluation
+from ..evaluation.outcome import MIN_VISITORS, Evaluation
 from .model import NextShopModel
 from .predictor import BASELINE, METHODS
 from .scoring import EvaluationSet, Predictions
 from .sequences import PARTS, Sequences
 from .sss import Groups
 
-_TYPICAL_SHOPS = 5
+_TYPICAL_SHOPS, _COMMON_MOVES = 5, 3
 _LONG_PREFIX = 10
 
 
@@ -82,23 +82,37 @@ def _outcomes(
 
 
 def describe_groups(groups: Groups, sequences: Sequences) -> pd.DataFrame:
-    """The training trips of each group. A typical shop has the most visits beyond its share."""
-    train, shop_ids = sequences.part("train"), sequences.shop_ids
+    """The training trips of each group, by what enough of its visitors share.
+
+    A typical shop has the most visits beyond its share. An exemplar is one real visitor's route.
+    """
+    train, shop_ids = sequences.part("train"), sequences.shop_ids.to_numpy(zero_copy_only=False)
     routes, visitors = groups.route(train), sequences.visitors[sequences.rows("train")]
-    shares = np.bincount(train.shops) / len(train.shops)
+    visits = pd.DataFrame(
+        {"group": routes[train.owners], "visitor": visitors[train.owners], "shop": train.shops}
+    )
+    moves = visits.iloc[train.moves].assign(next_shop=train.shops[train.moves + 1])
+    shares = visits["shop"].value_counts(normalize=True) * (len(groups) > 1)
     rows = []
     for group in range(len(groups)):
-        visits = np.bincount(train.shops[routes[train.owners] == group], minlength=len(shares))
-        surplus = visits - shares * visits.sum() * (len(groups) > 1)
-        typical = np.argsort(-surplus, kind="stable")[:_TYPICAL_SHOPS]
-        exemplar = groups.exemplars.take(np.array([group])).shops
+        its_visits, its_moves = (each[each["group"] == group] for each in (visits, moves))
+        shared = _shared(its_visits, "shop").index
+        surplus = (its_visits["shop"].value_counts() - shares * len(its_visits))[shared]
+        typical = surplus[surplus > 0].nlargest(_TYPICAL_SHOPS).index
+        common = _shared(its_moves, ["shop", "next_shop"]).nlargest(_COMMON_MOVES).index
         rows.append(
             {
                 "group": group + 1,
                 "trips": np.count_nonzero(routes == group),
-                "visitors": len(np.unique(visitors[routes == group])),
-                "exemplar": shop_ids.take(exemplar).to_pylist(),
-                "typical_shops": shop_ids.take(typical[surplus[typical] > 0]).to_pylist(),
+                "visitors": its_visits["visitor"].nunique(),
+                "typical_shops": shop_ids[typical].tolist(),
+                "common_moves": [shop_ids[list(move)].tolist() for move in common],
             }
         )
     return pd.DataFrame(rows)
+
+
+def _shared(rows: pd.DataFrame, by: str | list[str]) -> pd.Series:
+    """The number of visitors of each, where they are enough to be shown."""
+    visitors = rows.groupby(by)["visitor"].nunique()
+    return visitors[visitors >= MIN_VISITORS]

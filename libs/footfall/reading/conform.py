@@ -24,6 +24,7 @@ from .settings import ReadingSettings
 from .wifi import MAX_APS_IN_SCAN, in_usual_form, wifi_problems
 
 log = logging.getLogger(__name__)
+MALFORMED_LINE = "the line has the wrong number of fields"
 _MAX_REJECT_CHARACTERS = 2000
 _TEXT_TYPES = (pa.string(), pa.dictionary(pa.int32(), pa.string()))
 _TOTALS = pa.array(["total", "totals", "grand total", "合计", "总计"])
@@ -92,7 +93,7 @@ def conform(
     rows = pa.table(columns)
 
     problems = {reason: mask for reason, mask in _problems(raw, columns, kind) if mask.true_count}
-    reasons = ["the line has the wrong number of fields"] * len(batch.malformed_lines)
+    reasons = [MALFORMED_LINE] * len(batch.malformed_lines)
     texts = list(batch.malformed_lines)
     instants = [pa.nulls(len(texts), INSTANT)]
     spans_lines = any("\n" in line for line in texts)

@@ -1,7 +1,7 @@
 """Ids as files spell them, and the one spelling of MAC addresses."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from decimal import Decimal
 
 import pyarrow as pa
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ..clock import Column
 from ..errors import FootfallError
-from .values import has_byte, nulled, on_distinct, parse_text, unwrap
+from .values import has_byte, nulled, parse_text, unwrap
 
 MAX_ID_BYTES = 256
 _LOST_DIGITS = (
@@ -143,9 +143,3 @@ def listed_visitors(lines: Iterable[str]) -> list[str]:
             ids += [word.lower(), word.upper()]
     listed = parse_ids(unwrap(pa.array(ids, pa.string())))
     return sorted(address_keys(listed).drop_null().unique().to_pylist())
-
-
-def is_listed(user_ids: Column, listed: Collection[str]) -> pa.Array:
-    """`listed` is from `listed_visitors`."""
-    keys = pa.array(list(listed), pa.string())
-    return on_distinct(user_ids, lambda ids: pc.is_in(address_keys(ids), keys)).fill_null(False)

@@ -80,7 +80,7 @@ class InputSettings(ReadingSettings):
     payments: _Location | None = None
     """Payments with their Wi-Fi scans and GPS fixes."""
     excluded_users: _Location | None = None
-    """A text file with one `user_id` a line, whose points and visits are dropped."""
+    """A text file with one `user_id` a line, whose rows are neither stored nor answered."""
     delivery: Habit = "auto"
     """What a new version of a file means. With `"auto"`, its rows decide."""
 

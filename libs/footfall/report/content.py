@@ -6,11 +6,8 @@ from datetime import date
 
 import pyarrow as pa
 
-from ..evaluation.outcome import Evaluation
+from ..evaluation.outcome import MIN_VISITORS, Evaluation
 from ..evaluation.promotion import Verdict
-
-MIN_VISITORS = 5
-"""A figure that rests on fewer visitors than this is hidden."""
 
 
 @dataclass(frozen=True)

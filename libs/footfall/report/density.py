@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
-from .content import MIN_VISITORS
+from ..evaluation.outcome import MIN_VISITORS
 from .figures import DensityMap, DensityMaps
 from .names import ShopNames
 from .plans import LONG_SIDE, MOST_PLANS, SHADE_COUNT, floor_name, svg_path

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from ..evaluation.outcome import MIN_VISITORS
 from ..evaluation.scores import Interval
-from .content import MIN_VISITORS
 
 HIDDEN = f"under {MIN_VISITORS}"
 

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ..evaluation.outcome import Evaluation
+from ..evaluation.outcome import MIN_VISITORS, Evaluation
 from ..evaluation.scores import calibration_bins, calibration_error, hits_at
-from .content import MIN_VISITORS
 from .figures import HIDDEN, Bar, Bars, Chapter, Figure, Line, Lines, in_words
 from .names import ShopNames
 from .verdict import accuracy_bar, has_enough_visitors

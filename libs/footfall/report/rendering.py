@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from .content import MIN_VISITORS
+from ..evaluation.outcome import MIN_VISITORS
 from .figures import HIDDEN
 
 

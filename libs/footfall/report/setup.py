@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..evaluation.outcome import MIN_VISITORS
 from ..trajectories.calibration import Calibration
 from ..trajectories.units import public_reasons
-from .content import MIN_VISITORS
 from .density import density_maps
 from .figures import Bar, Bars, Chapter, Facts, Figure, count_bar
 from .intake import outcome_bars

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from ..evaluation.outcome import Evaluation
+from ..evaluation.outcome import MIN_VISITORS, Evaluation
 from ..evaluation.promotion import Comparison, Verdict
 from ..evaluation.questions import COMPARED_RANKS
 from ..evaluation.scores import Interval, hits_at, mean_interval, reciprocal_ranks
-from .content import MIN_VISITORS
 from .figures import Bar, Bars, Facts, Figure, in_words
 
 

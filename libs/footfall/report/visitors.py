@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..clock import SECOND_US
+from ..evaluation.outcome import MIN_VISITORS
 from ..shops import valid_on
 from ..trajectories.traffic import shop_flows
-from .content import MIN_VISITORS, ReportContent
+from .content import ReportContent
 from .figures import Bar, Bars, Chapter, Facts, Figure, count_bar
 from .names import ShopNames
 from .plans import floor_plans
@@ -96,23 +97,19 @@ def groups_chapter(groups: pd.DataFrame, names: ShopNames, shops: pa.Table) -> C
         categories = category_of.reindex(group.typical_shops).value_counts()
         if len(categories) and 2 * categories.iloc[0] > len(group.typical_shops):
             title += f": mostly {categories.index[0]} shops"
+        moves = [f"{names[first]} → {names[second]}" for first, second in group.common_moves]
         share = group.trips / groups["trips"].sum()
         facts = [
             ("Size", f"{group.trips:,} trips ({share:.0%}) by {group.visitors:,} visitors"),
             ("Typical shops", ", ".join(names[shop] for shop in group.typical_shops) or "none"),
-            ("Exemplar", _route([names[shop] for shop in group.exemplar])),
+            ("Commonest moves", "; ".join(moves) or "none"),
         ]
         figures.append(Facts(title, facts))
     introduction = (
         "Training trips that resemble each other. A group's typical shops are those it visits most "
-        "beyond the usual; its exemplar is the trip that stands for it."
+        f"beyond the usual. Only what {MIN_VISITORS} of its visitors share is shown."
     )
     return Chapter("Groups", introduction, figures)
-
-
-def _route(stops: list[str]) -> str:
-    rest = len(stops) - _TOP
-    return " → ".join(stops[:_TOP]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def drift_chapter(

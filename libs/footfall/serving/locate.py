@@ -1,20 +1,16 @@
 """The registered locate model."""
 
-import logging
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from ..locate.model import REQUIREMENTS, LocateModel
-from ..locate.observations import key_check_of
+from ..privacy.pseudonyms import key_check_of
 from ..reading import kinds
 from ..tables import LOCATE_PREDICTIONS, SCANS
-from .service import Service
+from .service import Service, log
 from .user_key import KEY_FILE_NAME, KEY_FILE_VARIABLE, key_from_environment
-
-# Not `__name__`, which differs in each model's copy of the library.
-log = logging.getLogger("footfall.serving")
 
 
 class LocateService(Service):

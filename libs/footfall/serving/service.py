@@ -1,7 +1,9 @@
 """What the two served models share: their folder, their input rules and their version."""
 
 import json
+import logging
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from mlflow.pyfunc import PythonModel, PythonModelContext
 from ..clock import SiteClock
 from ..errors import FootfallError
 from ..formats import FORMAT_VERSION, check_format
+from ..privacy.pseudonyms import key_check_of
+from ..privacy.visitors import Visitors
 from ..reading.conform import describe_rejects
 from ..reading.frames import Frame
 from ..reading.header import fit_of
@@ -20,7 +24,10 @@ from ..reading.reader import read_frame
 from . import errors
 from .signature import DEFAULT_TOP_K
 from .site import SiteRules
+from .user_key import KEY_FILE_NAME, KEY_FILE_VARIABLE, key_from_environment
 
+# Not `__name__`, which differs in each model's copy of the library.
+log = logging.getLogger("footfall.serving")
 VERSION_FILE_NAME = "registered_version.json"
 
 
@@ -51,6 +58,7 @@ class Service(PythonModel):
         check_format(site["format_version"], "The model")
         self.site = SiteRules(**site["rules"])
         self.clock = SiteClock(self.site.timezone, self.site.hours)
+        self._key = key_from_environment() if self.site.excluded_users else None
         stamp = folder / VERSION_FILE_NAME
         self.version = (
             json.loads(stamp.read_text())["version"] if stamp.exists() else "unregistered"
@@ -89,7 +97,22 @@ class Service(PythonModel):
                 "Mend them, or pass the parameter skip_bad_rows."
             )
         top_k = DEFAULT_TOP_K if params.get("top_k") is None else params["top_k"]
-        return self.answer(read.rows, top_k, **self.default_options).to_pandas()
+        is_excluded = self._excluded.among(read.rows["user_id"])
+        rows = read.rows.filter(~is_excluded) if is_excluded.any() else read.rows
+        return self.answer(rows, top_k, **self.default_options).to_pandas()
+
+    @cached_property
+    def _excluded(self) -> Visitors:
+        listed = self.site.excluded_users
+        if listed and (key := self._key) and key_check_of(key) == self.site.key_check:
+            return Visitors(key, listed)
+        if listed:
+            log.warning(
+                "The model (version %s) can't tell who is on the site's exclusion list, and "
+                "answers for everyone. Set %s to the site's %s.",
+                *(self.version, KEY_FILE_VARIABLE, KEY_FILE_NAME),
+            )
+        return Visitors(b"", {})
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+from pydantic import Field
+
 from ..hours import Hours
 from ..reading.settings import ReadingSettings
 from ..section import Section
@@ -21,3 +23,7 @@ class SiteRules(Section):
     """Of the days trained on, so that an answer depends on its own trip alone."""
     origin: tuple[float, float] | None
     """The longitude and latitude from which metres are measured, where points come in degrees."""
+    excluded_users: dict[str, int] = Field({})
+    """`Visitors.hints` of those who get no answer."""
+    key_check: str = ""
+    """Of the key that they are hashed with."""

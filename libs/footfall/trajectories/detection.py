@@ -1,6 +1,5 @@
 """From a table of raw points to stays, for training and for prediction alike."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from ..clock import SECOND_US, Column, SiteClock, microseconds
 from ..errors import FootfallError
-from ..reading.ids import is_listed
 from ..tables import INSTANT, POINTS, STAYS
 from .calibration import Calibration, calibrate
 from .cleaning import TRACK_RULES, clean_tracks
@@ -21,7 +19,7 @@ from .histograms import track_histograms
 from .settings import CleaningSettings, StaySettings
 from .tracks import Fixes, Stays, Tracks, group_into_tracks
 
-RULES = ("invalid", "excluded", "closed_hours", "long_track", *TRACK_RULES)
+RULES = ("invalid", "closed_hours", "long_track", *TRACK_RULES)
 """The cleaning rules, in the order in which they apply."""
 
 STAY_ORDER = [(name, "ascending") for name in ("user_id", "trip_id", "arrived_at")]
@@ -44,7 +42,6 @@ def detect_stays(
     clock: SiteClock,
     cleaning: CleaningSettings,
     detector: Decoder | StaySettings,
-    excluded_user_ids: Collection[str] = (),
     *,
     for_prediction: bool = False,
 ) -> Detection:
@@ -54,7 +51,7 @@ def detect_stays(
     is absent or null. Its stays depend on no other track. `for_prediction` keeps short tracks,
     staff and fixed devices, since every trip that is asked about needs an answer.
     """
-    tracks, trips, dropped = _raw_tracks(points, clock, cleaning, excluded_user_ids)
+    tracks, trips, dropped = _raw_tracks(points, clock, cleaning)
     if for_prediction and dropped["long_track"]:
         raise FootfallError(
             f"A trip has more points than the limit of {cleaning.max_points:,}. "
@@ -74,10 +71,9 @@ def measure_tracks(
     points: pa.Table,
     clock: SiteClock,
     cleaning: CleaningSettings,
-    excluded_user_ids: Collection[str] = (),
 ) -> tuple[Tracks, Calibration]:
     """The clean tracks of POINTS, short and long, and what they show of the positioning system."""
-    tracks, _, _ = _raw_tracks(points, clock, cleaning, excluded_user_ids)
+    tracks, _, _ = _raw_tracks(points, clock, cleaning)
     tracks, dropped = clean_tracks(tracks, cleaning, min_points=2, keep_residents=True)
     return tracks, calibrate(tracks, dropped["floor_flicker"])
 
@@ -86,7 +82,6 @@ def _raw_tracks(
     points: pa.Table,
     clock: SiteClock,
     cleaning: CleaningSettings,
-    excluded_user_ids: Collection[str],
 ) -> tuple[Tracks, "_Trips", dict[str, int]]:
     """The tracks, whose each is, and the count that each rule dropped before grouping."""
     row_count = len(points)
@@ -103,10 +98,6 @@ def _raw_tracks(
 
     is_kept = np.isfinite(fixes.x) & np.isfinite(fixes.y)
     left = [row_count, np.count_nonzero(is_kept)]
-    if excluded_user_ids:
-        is_excluded = is_listed(user_ids, excluded_user_ids)
-        is_kept &= ~is_excluded.to_numpy(zero_copy_only=False)[user_of_row]
-    left.append(np.count_nonzero(is_kept))
     is_kept &= clock.is_open(fixes.time_us)
     left.append(np.count_nonzero(is_kept))
     trips = _Trips.of(points, fixes.time_us, user_of_row, user_ids, clock)

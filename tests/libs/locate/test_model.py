@@ -13,7 +13,7 @@ import pytest
 
 from footfall.errors import FootfallError
 from footfall.locate.model import SHOP_COLUMNS, LocateModel
-from footfall.locate.observations import key_check_of
+from footfall.privacy.pseudonyms import key_check_of
 from footfall.records import pack
 from footfall.tables import LOCATE_PREDICTIONS
 from support.payments import (

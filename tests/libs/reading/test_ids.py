@@ -8,8 +8,9 @@ import pytest
 
 from footfall.clock import SiteClock
 from footfall.errors import FootfallError
+from footfall.privacy.visitors import Visitors
 from footfall.reading import kinds
-from footfall.reading.ids import is_listed, listed_visitors, mixes_spellings, with_one_id_each
+from footfall.reading.ids import listed_visitors, mixes_spellings, with_one_id_each
 from footfall.reading.reader import read_frame, read_table
 from footfall.reading.settings import ReadingSettings
 
@@ -33,6 +34,10 @@ def read(tmp_path):
         return read_table(tmp_path, kind, ReadingSettings(), SiteClock("UTC"))
 
     return read
+
+
+def is_listed(ids, listed):
+    return pa.array(Visitors.of(listed, b"key").among(ids))
 
 
 def user_ids(read):

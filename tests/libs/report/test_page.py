@@ -89,7 +89,7 @@ def evaluation():
                 "group": [1, 2],
                 "trips": [60, 40],
                 "visitors": [55, 4],
-                "exemplar": [["a", "b"], ["c", "a"]],
+                "common_moves": [[["a", "b"]], [["c", "a"]]],
                 "typical_shops": [["b"], ["c"]],
             }
         ),
@@ -139,7 +139,7 @@ def page(content):
         ("Longest dwell", "Tea | 12 min | 8 | 老街饺子馆 | 6 min | 8"),
         (
             "Group 1",
-            "60 trips (60%) by 55 visitors | Typical shops | 老街饺子馆 | Exemplar | Tea →",
+            "60 trips (60%) by 55 visitors | Typical shops | 老街饺子馆 | Commonest moves | Tea →",
         ),
         ("LSTM", "Training loss"),
         ("Importance by feature", "GPS: near | 75.0% | GPS: far | 25.0%"),

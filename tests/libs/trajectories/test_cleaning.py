@@ -90,13 +90,6 @@ def test_staff_and_fixed_devices_are_dropped_and_long_shoppers_are_not():
     assert dropped(table, cleaning={"min_points": 999}, for_prediction=True) == {}
 
 
-def test_the_exclusion_list():
-    table = join(stand(0, 600, user="007"), stand(0, 600, user="7"))
-    detection = detect(table, excluded_user_ids={"007", "absent"})
-    assert detection.counts["dropped_excluded"] == 121
-    assert detection.stays["user_id"].to_pylist() == ["7"]
-
-
 def test_rows_without_a_value_are_counted():
     blank = points([1, 2]).set_column(0, "user_id", pa.array([None, None], pa.string()))
     table = join(stand(0, 600), blank, points([3, 4], x=[np.nan, np.inf]))

@@ -27,11 +27,9 @@ def with_damaged_files_unread(lake: Lake, ledger: Ledger, days: Iterable[date]) 
     pieces = (piece for day in days for piece in ledger.pieces(day))
     damaged = {piece.digest for piece in pieces if not _is_sound(lake, ledger.table, piece)}
     draft = ledger.draft()
-    for record in draft.files.values():
-        if any(piece.digest in damaged for piece in draft.deliveries[record.delivery].pieces):
-            record.stamp.reading = ""
-            if record.folder:
-                draft.folders[record.folder].stamp.reading = ""
+    draft.mark_unread(
+        {n for n, each in draft.deliveries.items() if damaged & {p.digest for p in each.pieces}}
+    )
     return draft
 
 

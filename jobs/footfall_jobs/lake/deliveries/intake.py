@@ -4,6 +4,7 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import NamedTuple
 
 from footfall.reading.listing import is_part_name, write_id
@@ -16,6 +17,7 @@ class ReadFile(NamedTuple):
     content: int
     pieces: list[Piece]
     reject_paths: list[str]
+    excluded_rows: dict[date, int]
 
 
 @dataclass
@@ -175,7 +177,10 @@ class Intake:
         # Rows that were replaced must not come back, nor need those that have expired.
         fresh = Delivery(names=[], **read._asdict())
         if held.is_whole and (is_read_anew or rows_by_day([held]) == rows_by_day([fresh])):
-            held.content, held.pieces, held.reject_paths = read
+            origins = {piece.digest: piece.origin for piece in held.pieces}
+            held.content, held.pieces, held.reject_paths, held.excluded_rows = read
+            for piece in held.pieces:
+                piece.origin = origins.get(piece.digest, "")
             self._by_content[read.content].append(record.delivery)
         return record.delivery
 

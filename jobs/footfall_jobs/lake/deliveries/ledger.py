@@ -7,7 +7,7 @@ outlives the site's files.
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import date, timedelta
 from functools import cached_property
 from typing import Self
@@ -34,6 +34,13 @@ class Piece(BaseModel):
     """Unreadable rows of this day. Those without a time are shared among their batch's days."""
     replaced_by: int = 0
     """The version that set it aside, if one did."""
+    origin: str = ""
+    """Its digest before visitors were erased from it, or given pseudonyms."""
+
+    @property
+    def identity(self) -> str:
+        """What the tables that are made from it depend on."""
+        return self.origin or self.digest
 
 
 class Delivery(BaseModel):
@@ -52,6 +59,11 @@ class Delivery(BaseModel):
     """The same for the parts of a folder that were written together."""
     is_whole: bool = True
     """Whether no later version has taken over or replaced any of its rows."""
+    excluded_rows: dict[date, int] = {}
+    """Of visitors on the exclusion list, which aren't stored."""
+
+    def count_excluded(self, day: date, rows: int) -> None:
+        self.excluded_rows[day] = self.excluded_rows.get(day, 0) + rows
 
 
 class Stamp(BaseModel):
@@ -92,6 +104,14 @@ class Event(BaseModel):
     day: date | None = None
 
 
+class AppliedPolicy(BaseModel):
+    """What all that the pipeline has stored is in line with. Visitors are their pseudonyms."""
+
+    is_pseudonymised: bool = False
+    excluded: list[str] = []
+    erased: list[str] = []
+
+
 class Ledger(BaseModel):
     format_version: int
     table: str
@@ -104,6 +124,9 @@ class Ledger(BaseModel):
     refusals: dict[str, Refusal] = {}
     unsent_events: list[Event] = []
     """Stored with their change until they reach the outbox, so that a kill can't lose them."""
+    policy: AppliedPolicy = AppliedPolicy()
+    closed_days: list[date] = []
+    """Expired, while tables that were made from them are kept. Late rows would replace those."""
 
     @classmethod
     def load(cls, lake: Lake, table: str) -> Self:
@@ -153,6 +176,26 @@ class Ledger(BaseModel):
         record = self.folders.get(name) or self.files.get(name)
         return record.stamp if record else None
 
+    @property
+    def names(self) -> set[str]:
+        """Of every source and file that it knows."""
+        held = (name for delivery in self.deliveries.values() for name in delivery.names)
+        return {*held, *self.files, *self.folders, *self.refusals}
+
+    def names_by_reject_path(self) -> dict[str, list[str]]:
+        return {
+            **{path: [name] for name, each in self.refusals.items() for path in each.reject_paths},
+            **{path: each.names for each in self.deliveries.values() for path in each.reject_paths},
+        }
+
+    def mark_unread(self, deliveries: Collection[int]) -> None:
+        """So that the files which hold them are read again."""
+        for record in self.files.values():
+            if record.delivery in deliveries:
+                record.stamp.reading = ""
+                if record.folder:
+                    self.folders[record.folder].stamp.reading = ""
+
     def goes_on_without(self, name: str, file_stamp: str) -> bool:
         """A bad file stops its own night. Once later days have come, runs go on without it."""
         refusal = self.refusals.get(name)
@@ -182,7 +225,7 @@ class Ledger(BaseModel):
                 writes[piece.day, delivery.write or number].append(piece)
         days: dict[date, dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
         for (day, _), pieces in writes.items():
-            days[day][tuple(piece.digest for piece in pieces)] = pieces
+            days[day][tuple(piece.identity for piece in pieces)] = pieces
         return {day: [days[day][key] for key in sorted(days[day])] for day in sorted(days)}
 
     def pieces(self, day: date) -> list[Piece]:
@@ -191,7 +234,9 @@ class Ledger(BaseModel):
     def manifest(self, day: date) -> Manifest | None:
         if day not in self.days:
             return None
-        digest = fingerprint([[piece.digest for piece in delivery] for delivery in self.days[day]])
+        digest = fingerprint(
+            [[piece.identity for piece in delivery] for delivery in self.days[day]]
+        )
         return Manifest(self.format_version, digest, digest, self.rows(day))
 
     def rows(self, day: date) -> int:
@@ -199,6 +244,11 @@ class Ledger(BaseModel):
 
     def rejected_rows(self, day: date) -> float:
         return sum(piece.rejected_rows for piece in self.pieces(day))
+
+    def excluded_rows(self, day: date) -> int:
+        """Not counting versions that were replaced."""
+        whole = (each for each in self.deliveries.values() if each.is_whole)
+        return sum(each.excluded_rows.get(day, 0) for each in whole)
 
     @property
     def newest_day(self) -> date | None:

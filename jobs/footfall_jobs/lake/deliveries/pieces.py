@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from footfall.buckets import BUCKET_COUNT, buckets_of_hashes
+from footfall.buckets import BUCKET_COUNT, buckets_of, buckets_of_hashes
 from footfall.clock import SiteClock, date_of, microseconds
 from footfall.hashes import Hashes
 from footfall.reading.conform import Rows
@@ -74,9 +74,16 @@ def write_piece(lake: Lake, table: str, day: date, rows: pa.Table, rejected_rows
     return piece
 
 
-def read_piece(lake: Lake, table: str, piece: Piece) -> pa.Table:
+def in_buckets(points: pa.Table) -> pa.Table:
+    """A piece of points whose ids have changed, as `write_pieces` would have stored it."""
+    buckets = buckets_of(points["user_id"].combine_chunks())
+    points = points.select(POINTS.names).append_column("bucket", [buckets])
+    return points.take(np.argsort(buckets, kind="stable"))
+
+
+def read_piece(lake: Lake, table: str, piece: Piece, columns: list[str] | None = None) -> pa.Table:
     with _opened(lake, table, piece) as file:
-        return file.read(use_threads=False)
+        return file.read(columns, use_threads=False)
 
 
 def read_buckets(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:

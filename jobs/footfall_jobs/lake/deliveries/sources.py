@@ -12,6 +12,7 @@ from footfall.settings import Settings
 from footfall.storage import Location, is_on_s3
 
 from ..digests import fingerprint
+from ..privacy.paths import path_masker
 from .ledger import Ledger, Stamp
 
 
@@ -50,7 +51,7 @@ def file_stamp(file: InputFile, reading: str) -> Stamp:
 
 
 def find_sources(settings: Settings, ledger: Ledger) -> dict[str, NamedSource]:
-    name_of = namer(settings)
+    name_of = namer(settings, ledger.table)
 
     def was_marked(folder: str) -> bool:
         record = ledger.folders.get(name_of(folder))
@@ -63,15 +64,15 @@ def find_sources(settings: Settings, ledger: Ledger) -> dict[str, NamedSource]:
     return {source.name: source for source in sources}
 
 
-def namer(settings: Settings) -> Callable[[Location], str]:
+def namer(settings: Settings, table: str) -> Callable[[Location], str]:
     """Local names are relative to `home`, so that moving a site's folder changes nothing."""
-    folder_name = cache(partial(_relative_to, settings.home))
+    folder_name, masked = cache(partial(_relative_to, settings.home)), path_masker(settings, table)
 
     def name_of(location: Location) -> str:
         if is_on_s3(location):
-            return str(location)
+            return masked(str(location))
         folder, name = os.path.split(location)
-        return os.path.normpath(f"{folder_name(folder)}/{name}")
+        return masked(os.path.normpath(f"{folder_name(folder)}/{name}"))
 
     return name_of
 

@@ -1,40 +1,13 @@
 """What the stages that work day by day have in common."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from footfall.clock import Column, SiteClock, microseconds
 from footfall.evaluation.day_quality import ends_gradually
-from footfall.reading.ids import is_listed
-
-from ...engine.job import Job
-from ...lake.datasets import Table
-from .inputs import EXCLUDED_USER_IDS, nobody_is_excluded
-
-log = logging.getLogger(__name__)
-
-
-def in_stated_order(rows: pa.Table, first: list[str]) -> pa.Table:
-    """Sorted by every column, so that the order of the input leaves no trace."""
-    return rows.sort_by([(name, "ascending") for name in dict.fromkeys(first + rows.column_names)])
-
-
-def without_visitors(rows: pa.Table, user_ids: list[str]) -> pa.Table:
-    return rows.filter(pc.invert(is_listed(rows["user_id"], user_ids))) if user_ids else rows
-
-
-def warn_of_idle_exclusion(job: Job, table: Table) -> None:
-    """For a job that has just published days of `table`."""
-    if not job.load(EXCLUDED_USER_IDS):
-        return
-    manifests = (job.lake.manifest(table, day) for day in reversed(job.lake.days(table)))
-    if not any(each and each.counts.get("dropped_excluded") for each in manifests):
-        log.warning("%s", nobody_is_excluded("on any day"))
 
 
 def profile_rows(

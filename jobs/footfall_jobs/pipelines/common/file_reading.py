@@ -1,6 +1,5 @@
 """Reading input files into pieces of business days, a slice of a file to a task."""
 
-import logging
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,10 @@ import pyarrow as pa
 
 from footfall.clock import SiteClock
 from footfall.errors import FootfallError, TransientError
-from footfall.hashes import hash_rows, sum_of_hashes
+from footfall.hashes import hash_rows, hash_texts, sum_of_hashes
 from footfall.parallel import MapTasks
 from footfall.reading.batches import Slice
-from footfall.reading.conform import Rows, check_reject_share, describe_rejects
+from footfall.reading.conform import Rows, check_reject_share
 from footfall.reading.files import InputFile
 from footfall.reading.kinds import Kind
 from footfall.reading.reader import naming, read_slice, slice_file
@@ -24,9 +23,10 @@ from footfall.storage import entry_at, wait_until_changes_show
 from ...lake.deliveries.ledger import REJECTS, Piece
 from ...lake.deliveries.pieces import write_pieces
 from ...lake.digests import fingerprint
+from ...lake.privacy.policy import Policy
 from ...lake.store import Lake, Partition, partition_path
+from .privacy import admit
 
-log = logging.getLogger(__name__)
 # A file with this many more bad rows than good ones is given up without reading the rest.
 _HOPELESS_REJECTS = 100_000
 
@@ -35,19 +35,20 @@ _HOPELESS_REJECTS = 100_000
 class ReadResult:
     """Of a file, or of a slice of it."""
 
+    rows: int = 0
+    """That could be read, whether or not they may be stored."""
     pieces: list[Piece] = field(default_factory=list)
+    excluded_rows: Counter[date] = field(default_factory=Counter)
     content: int = 0
     reject_paths: list[str] = field(default_factory=list)
     rejected: Counter[str] = field(default_factory=Counter)
     error: FootfallError | None = None
     """Returned, not raised, so that one bad file doesn't cost the work on the others."""
 
-    @property
-    def rows(self) -> int:
-        return sum(piece.rows for piece in self.pieces)
-
     def add(self, other: "ReadResult") -> None:
+        self.rows += other.rows
         self.pieces += other.pieces
+        self.excluded_rows += other.excluded_rows
         self.content = sum_of_hashes([self.content, other.content])
         self.reject_paths += other.reject_paths
         self.rejected += other.rejected
@@ -61,6 +62,7 @@ class FileReader:
     settings: ReadingSettings
     clock: SiteClock
     check_rows: Callable[[pa.Table], None] | None
+    policy: Policy
 
     def read(self, files: list[InputFile], map_tasks: MapTasks) -> dict[str, ReadResult]:
         """By the files' paths."""
@@ -81,9 +83,6 @@ class FileReader:
             changes = list(threads.map(_changed_meanwhile, files))
         for (path, result), change in zip(results.items(), changes, strict=True):
             result.error = change or result.error or self._too_many_rejects(path, result)
-            if result.rejected and not result.error:
-                reasons = describe_rejects(result.rejected)
-                log.warning("%s: rows went to the rejects table: %s.", path, reasons)
         return results
 
     def _read_slice(self, part: Slice) -> ReadResult:
@@ -103,11 +102,22 @@ class FileReader:
         return result
 
     def _store(self, read: Rows, part: Slice, number: int) -> ReadResult:
-        result, file = ReadResult(rejected=read.reject_counts), part.file
-        if read.rows.num_rows:
-            hashes = hash_rows(read.rows, self.kind.time_column)
+        result, file = ReadResult(read.rows.num_rows, rejected=read.reject_counts), part.file
+        given, (read, result.excluded_rows) = (
+            read.rows,
+            admit(read, self.policy, self.kind, self.clock),
+        )
+        if given.num_rows:
+            # Of the rows as they came, so that a file is known again whoever has been erased.
+            hashes = hash_rows(given, self.kind.time_column)
             result.content = int(hashes.row.sum())
-            result.pieces += write_pieces(self.lake, read, hashes.visitor, self.kind, self.clock)
+        if read.rows.num_rows:
+            visitors = (
+                hashes.visitor
+                if read.rows is given
+                else hash_texts(read.rows["user_id"].combine_chunks())
+            )
+            result.pieces += write_pieces(self.lake, read, visitors, self.kind, self.clock)
         if read.rejects.num_rows:
             largest = max(result.pieces, key=lambda piece: piece.rows, default=None)
             batch = fingerprint(file.path, file.entry, part.start, number, self.settings)

@@ -1,10 +1,11 @@
 """Stage: read new and changed files, and enter them in the ledger."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from footfall.errors import FootfallError, TransientError
+from footfall.reading.conform import describe_rejects
 from footfall.reading.files import InputFile
 from footfall.reading.kinds import SOURCES
 from footfall.reading.listing import require_files, unread_error
@@ -13,14 +14,16 @@ from ...engine.console import counted
 from ...engine.job import Job
 from ...engine.scopes import LISTED_SOURCES
 from ...lake.deliveries.intake import Intake, ReadFile
-from ...lake.deliveries.ledger import REJECTS, Event, Ledger, Refusal
+from ...lake.deliveries.ledger import REJECTS, Event, Ledger, Piece, Refusal
 from ...lake.deliveries.sources import NamedSource, file_stamp
 from ...lake.deliveries.versions import apply_versions
+from ...lake.privacy.paths import path_masker
 from ...lake.store import Partition
-from .delivery_notices import first_few, report_replacements
+from .delivery_notices import first_few, report_replacements, span_of_days
 from .file_reading import FileReader, arrival_day
-from .inputs import CLOCK, PLAN
+from .inputs import CLOCK, PLAN, POLICY
 from .model import ModelSpec
+from .privacy import warn_of_idle_exclusion
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +43,8 @@ def ingest(model: ModelSpec, job: Job) -> None:
     if not job.ledger.deliveries:
         # From here on, pieces without a ledger mean that it was lost.
         job.commit(job.ledger)
-    read, refused = _read(model, job, sources)
+    masked = path_masker(job.settings, model.source.input)
+    read, refused = _read(model, job, sources, masked)
 
     draft = job.ledger.draft()
     intake = Intake(draft, listed, read, job.recipe)
@@ -48,7 +52,7 @@ def ingest(model: ModelSpec, job: Job) -> None:
     habit = job.settings.input.delivery
     replacements = apply_versions(job.lake, draft, versions, intake.held(), habit, job.map_tasks)
     intake.drop_what_has_left_no_trace()
-    paths = (version.source.listed.path for version in versions)
+    paths = (masked(version.source.listed.path) for version in versions)
     notes, events = report_replacements(dict(zip(paths, replacements, strict=True)))
     draft.unsent_events += [*events, *_record_refusals(draft, refused)]
     job.commit(draft)
@@ -56,6 +60,7 @@ def ingest(model: ModelSpec, job: Job) -> None:
     if read:
         rows = sum(piece.rows for file in read.values() for piece in file.pieces)
         job.notes.append(f"read {rows:,} {model.source.input} from {counted(len(read), 'file')}")
+        warn_of_idle_exclusion(job.settings, draft)
     job.notes += notes
     _send_events(job)
     _stop_for_new_refusals(job.ledger, refused)
@@ -68,7 +73,7 @@ def _originals_first(source: NamedSource) -> tuple[int, int]:
 
 
 def _read(
-    model: ModelSpec, job: Job, sources: list[NamedSource]
+    model: ModelSpec, job: Job, sources: list[NamedSource], masked: Callable[[str], str]
 ) -> tuple[dict[str, ReadFile], dict[str, _Refused]]:
     """By their names in the ledger."""
     reader = FileReader(
@@ -77,22 +82,46 @@ def _read(
         job.settings.input.reading,
         job.load(CLOCK),
         job.load(model.row_check) if model.row_check else None,
+        job.load(POLICY),
     )
+
+    def refusal(
+        path: str, stamp: str, error: FootfallError, rejects: list[str], stops: bool = True
+    ) -> _Refused:
+        error = type(error)(str(error).replace(path, masked(path)))
+        return _Refused(masked(path), stamp, error, rejects, stops)
+
     files: dict[str, InputFile] = {}
     read, refused = {}, {}
     for source in sources:
         files |= source.unread_files(job.ledger, job.recipe)
         if (listed := source.listed).why_unread:
             stamp, error = source.stamp(job.recipe).file, unread_error(listed)
-            refused[source.name] = _Refused(listed.path, stamp, error, [], listed.is_refused)
+            refused[source.name] = refusal(listed.path, stamp, error, [], listed.is_refused)
     results = reader.read(list(files.values()), job.map_tasks)
     for name, file in files.items():
         if (result := results[file.path]).error:
             stamp = file_stamp(file, job.recipe).file
-            refused[name] = _Refused(file.path, stamp, result.error, result.reject_paths)
-        else:
-            read[name] = ReadFile(result.content, result.pieces, result.reject_paths)
+            refused[name] = refusal(file.path, stamp, result.error, result.reject_paths)
+            continue
+        if result.rejected:
+            reasons = describe_rejects(result.rejected)
+            log.warning("%s: rows went to the rejects table: %s.", masked(file.path), reasons)
+        pieces = _of_open_days(result.pieces, job.ledger, masked(file.path))
+        read[name] = ReadFile(
+            result.content, pieces, result.reject_paths, dict(result.excluded_rows)
+        )
     return read, refused
+
+
+def _of_open_days(pieces: list[Piece], ledger: Ledger, path: str) -> list[Piece]:
+    if closed := {piece.day for piece in pieces}.intersection(ledger.closed_days):
+        log.warning(
+            "%s: its rows of %s aren't read. The %s of that time have expired, and the tables "
+            "that were made from them are kept as they are.",
+            *(path, span_of_days(closed), ledger.table),
+        )
+    return [piece for piece in pieces if piece.day not in closed]
 
 
 def _record_refusals(draft: Ledger, refused: Mapping[str, _Refused]) -> list[Event]:

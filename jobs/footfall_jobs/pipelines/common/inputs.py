@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from footfall import __version__
 from footfall.errors import FootfallError
-from footfall.storage import read_bytes
+from footfall.storage import Location, read_bytes
 
 from ...engine.stage import Resource
 from ...engine.state import PipelineState
@@ -15,6 +15,8 @@ from ...lake.digests import digest_table
 if TYPE_CHECKING:
     from footfall.clock import SiteClock
     from footfall.reading.plan import Plan
+
+    from ...lake.privacy.policy import Policy
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +52,27 @@ def _plan(state: PipelineState) -> "Plan":
     return plan
 
 
-def _excluded_user_ids(state: PipelineState) -> list[str]:
+def read_id_list(path: Location, setting: str) -> list[str]:
     from footfall.reading.ids import listed_visitors
 
-    path = state.settings.input.excluded_users
-    if path is None:
-        return []
     try:
         content = read_bytes(path)
         # Excel's "Unicode text" and Windows PowerShell write UTF-16.
         encoding = "utf-16" if content.startswith(b"\xff\xfe") else "utf-8-sig"
         return listed_visitors(content.decode(encoding).splitlines())
     except (OSError, UnicodeDecodeError, FootfallError) as error:
-        raise FootfallError(f"Can't read input.excluded_users, {path}: {error}.") from None
+        raise FootfallError(f"Can't read {setting}, {path}: {error}.") from None
 
 
-PAYMENTS_ARE_NOT_EXCLUDED = "input.excluded_users doesn't apply to payments, so none is left out."
+def _excluded_user_ids(state: PipelineState) -> list[str]:
+    path = state.settings.input.excluded_users
+    return read_id_list(path, "input.excluded_users") if path else []
+
+
+def _policy(state: PipelineState) -> "Policy":
+    from ...lake.privacy.policy import Policy
+
+    return Policy.of(state.settings, state.load(EXCLUDED_USER_IDS))
 
 
 def nobody_is_excluded(where: str) -> str:
@@ -78,5 +85,7 @@ def nobody_is_excluded(where: str) -> str:
 CLOCK = Resource("clock", _clock, lambda clock, _: (clock.timezone, clock.hours.day_start_s))
 PLAN = Resource("plan", _plan, lambda plan, _: digest_table(plan.shops))
 EXCLUDED_USER_IDS = Resource("excluded users", _excluded_user_ids)
+# A model carries the exclusion list.
+POLICY = Resource("privacy policy", _policy, lambda policy, _: policy.excluded.hints)
 # A registered model carries the library, which must be the one that trained it.
 RELEASE = Resource("release", lambda _: __version__)

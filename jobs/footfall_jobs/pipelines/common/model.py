@@ -48,6 +48,8 @@ class ModelSpec:
     service: str
     """The class that serves it, as `"module:class"`."""
     carries_plan: bool = False
+    keeps_histories: bool = False
+    """Whether the registered model knows single visitors, under keyed hashes."""
     query_kinds: tuple[Kind, ...]
     """What `footfall predict` takes, in order of preference."""
     query_key: str

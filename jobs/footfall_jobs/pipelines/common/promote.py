@@ -12,6 +12,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from footfall import __version__
 from footfall.evaluation.promotion import decide
+from footfall.privacy.pseudonyms import key_check_of
 from footfall.serving.site import SiteRules
 
 from ...engine.job import Job
@@ -23,7 +24,7 @@ from ...tracking.store import owner_id
 from .candidate import fetch_candidate
 from .champion import Serving, find_champion, served_model
 from .contest import decided_without_contest, measure_champion
-from .inputs import PLAN
+from .inputs import PLAN, POLICY
 from .model import ModelSpec
 from .repair import registry_fault
 from .training_record import calibrations, record_training
@@ -31,8 +32,9 @@ from .training_record import calibrations, record_training
 
 def promote(model: ModelSpec, job: Job) -> None:
     training = fingerprint(job.manifest(model.training.candidate))
+    excluded = job.load(POLICY).excluded.hints
     # One training gives several versions if the settings that travel with it change.
-    identity = {"training": training, "fingerprint": fingerprint(training, job.recipe)}
+    identity = {"training": training, "fingerprint": fingerprint(training, job.recipe, excluded)}
     with open_registry(job.settings, model.name) as registry:
         serving = find_champion(model, job, registry)
         version = _judged_before(registry, serving, identity)
@@ -106,7 +108,7 @@ def _register(
 
 
 def _site_rules(model: ModelSpec, job: Job) -> SiteRules:
-    settings, plan = job.settings, job.load(PLAN)
+    settings, plan, policy = job.settings, job.load(PLAN), job.load(POLICY)
     return SiteRules(
         timezone=settings.timezone,
         hours=settings.hours,
@@ -117,4 +119,6 @@ def _site_rules(model: ModelSpec, job: Job) -> SiteRules:
         matching=settings.matching,
         calibration_of_days=calibrations(model, job),
         origin=(plan.projection.longitude, plan.projection.latitude) if plan.projection else None,
+        excluded_users=dict(policy.excluded.hints),
+        key_check=key_check_of(policy.key),
     )

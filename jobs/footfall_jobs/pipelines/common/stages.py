@@ -8,8 +8,8 @@ from ...engine.scopes import LISTED_SOURCES, Days, Sources, each_day_of
 from ...engine.stage import Pipeline, Resource, Stage, lazy
 from ...engine.state import PipelineState
 from ...lake.deliveries.ledger import REJECTS
-from .expire import DATASETS, expire
-from .inputs import CLOCK, PLAN, reading_settings
+from .expire import PIPELINE, expire
+from .inputs import CLOCK, PLAN, POLICY, reading_settings
 from .model import ModelSpec
 from .training_window import record_of
 from .window import check_window, what_is_reported
@@ -38,11 +38,12 @@ def _ingest(model: ModelSpec) -> Stage:
         partial(lazy(".ingest:ingest", __package__), model),
         Sources(),
         reads=(),
-        also_uses=(LISTED_SOURCES, CLOCK, PLAN, *filter(None, [model.row_check])),
+        also_uses=(LISTED_SOURCES, CLOCK, PLAN, POLICY, *filter(None, [model.row_check])),
         writes=(model.source, REJECTS),
         settings=reading_settings(model.source.input),
-        also_sees=("input",),
+        also_sees=("home", "site", "input"),
         spark_from_rows=1,
+        prepare=lazy(".privacy:enforce_policy", __package__),
     )
 
 
@@ -93,7 +94,7 @@ def _promote(model: ModelSpec) -> Stage:
         replace(
             training.scope, needs_redoing=partial(lazy(".repair:needs_repair", __package__), model)
         ),
-        reads=(training.candidate, training.window, PLAN),
+        reads=(training.candidate, training.window, PLAN, POLICY),
         also_uses=(model.source, *model.daily_tables),
         writes=(training.registered,),
         # These travel with the model, so a change needs a new version though no new training.
@@ -107,7 +108,7 @@ def _expire(model: ModelSpec) -> Stage:
 
     def newest_day_if_limited(state: PipelineState) -> dict[date, int]:
         retention = state.settings.retention
-        is_limited = retention.keep_days or retention.keep_versions
+        is_limited = retention.keep_days or retention.keep_versions or retention.tables
         return dict(training.scope.rows_by_day(state)) if is_limited else {}
 
     # A late file may hold old days, which leave the window as it was.
@@ -122,8 +123,8 @@ def _expire(model: ModelSpec) -> Stage:
         partial(expire, model),
         Days(newest_day_if_limited),
         reads=(training.registered, training.window, deliveries),
-        also_uses=(DATASETS,),
+        also_uses=(PIPELINE,),
         writes=(training.blob("expired"),),
         settings=("retention",),
-        also_sees=_STORE_SETTINGS,
+        also_sees=(*_STORE_SETTINGS, "window"),
     )

@@ -17,6 +17,7 @@ from ...engine.stage import Resource
 from ...engine.state import PipelineState
 from ...lake.datasets import Blob, Retention, Table, work_name
 from ...lake.store import Manifest
+from .ages import age_of, days_before, present_day
 
 if TYPE_CHECKING:
     from footfall.evaluation.changes import DayRecord, Standing
@@ -97,8 +98,10 @@ class TrainingData:
     table: Table
     time_column: str
 
-    def blob(self, name: str, retention: Retention = Retention.TRAINING) -> Blob:
-        return Blob(work_name(self.model, name), retention=retention)
+    def blob(
+        self, name: str, retention: Retention = Retention.TRAINING, is_personal: bool = False
+    ) -> Blob:
+        return Blob(work_name(self.model, name), retention=retention, is_personal=is_personal)
 
     @property
     def scores(self) -> Table:
@@ -127,7 +130,7 @@ class TrainingData:
     @property
     def candidate(self) -> Blob:
         """A trained model and its evaluation, between training and registration."""
-        return self.blob("candidate")
+        return self.blob("candidate", is_personal=True)
 
     @property
     def registered(self) -> Blob:
@@ -160,7 +163,10 @@ class TrainingData:
         standing = Standing.of(records, accepted, state.settings.quality)
         broken = self._broken_days(state, profiles, {*accepted, *standing.changed_days})
 
-        rows = {day: each.rows for day, each in published.items() if each.rows}
+        # A day past its own age is about to expire, and mustn't live on in a training.
+        age_days = age_of(self.table, state.settings.retention)
+        first_day = days_before(present_day(list(published)), age_days - 1)
+        rows = {day: each.rows for day, each in published.items() if each.rows and day >= first_day}
         left_out = {*broken, *standing.held}
         recent = _recent_days({day: rows[day] for day in rows if day not in left_out}, limits)
         reach = min([*recent, *_recent_days(rows, limits)], default=date.min)
@@ -176,7 +182,8 @@ class TrainingData:
         from footfall.evaluation.day_quality import DayProfile, judge_day
 
         expired = state.manifests(self.expired_profiles)
-        known = {day: DayProfile(**each.details) for day, each in expired.items()} | profiles
+        gone = expired.keys() - state.ledger.days.keys()
+        known = profiles | {day: DayProfile(**expired[day].details) for day in gone}
         reasons = {day: judge_day(day, known, state.settings.quality) for day in profiles}
         return {day: reason for day, reason in reasons.items() if reason and day not in spared}
 

@@ -1,20 +1,19 @@
 """What the locate stages read and write."""
 
+from dataclasses import replace
+
 from footfall import tables
 
-from ...engine.stage import Resource
 from ...lake.datasets import IngestedTable, Table
+from ..common.inputs import POLICY
 from ..common.training_window import TrainingData
-from .user_key import make_user_key
 
 NAME = "locate"
 
 INGESTED_PAYMENTS = IngestedTable("_ingest/payments", tables.PAYMENTS, ("user_id",))
-PAYMENTS = Table("payments", tables.PAYMENTS, ("user_id",))
+PAYMENTS = Table("payments", tables.PAYMENTS, ("user_id",), order=("time_stamp",))
 
 TRAINING = TrainingData(NAME, PAYMENTS, "time_stamp")
-FEATURES = TRAINING.blob("features")
+FEATURES = TRAINING.blob("features", is_personal=True)
 
-USER_KEY = Resource(
-    "user key", lambda state: make_user_key(state.settings), lambda key, _: key.hex()
-)
+USER_KEY = replace(POLICY, relevant_part=lambda policy, _: policy.key.hex())

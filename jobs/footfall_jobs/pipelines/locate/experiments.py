@@ -27,4 +27,4 @@ def timing(state: PipelineState, map_tasks: MapTasks) -> ExperimentResult:
 
 def _sample(state: PipelineState) -> experiments.Sample:
     payments = state.load(TRAINING.window).read()
-    return experiments.Sample.of(payments, site_of(state), state.load(USER_KEY))
+    return experiments.Sample.of(payments, site_of(state), state.load(USER_KEY).key)

@@ -15,6 +15,6 @@ _NOTES = {
 
 def build_features(job: Job) -> None:
     payments, store = job.load(TRAINING.window).read(), job.files(FEATURES)
-    prepared = prepare(payments, site_of(job), job.load(USER_KEY), store, job.map_tasks)
+    prepared = prepare(payments, site_of(job), job.load(USER_KEY).key, store, job.map_tasks)
     if prepared.kind in _NOTES:
         job.notes.append(_NOTES[prepared.kind])

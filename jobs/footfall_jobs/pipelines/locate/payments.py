@@ -13,8 +13,8 @@ from footfall.reading.wifi import tidy_scans
 from ...engine.job import Job
 from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
-from ..common.daily import in_stated_order, profile_rows, profile_visitors, rows_by_value
-from ..common.inputs import CLOCK, PAYMENTS_ARE_NOT_EXCLUDED, PLAN
+from ..common.daily import profile_rows, profile_visitors, rows_by_value
+from ..common.inputs import CLOCK, PLAN
 from .datasets import INGESTED_PAYMENTS, PAYMENTS
 from .signals import has_signal, lacks_signal, profile_signals, warn_if_only_gps
 
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 def publish_payments(job: Job) -> None:
     lake, deliveries, clock = job.lake, job.ledger.days, job.load(CLOCK)
     shops = job.load(PLAN).shops.select(["shop_id", "mall_id"])
+    excluded_rows = {day: job.ledger.excluded_rows(day) for day in job.units}
 
     def read(day: date) -> tuple[pa.Table, int]:
         return read_deliveries(lake, INGESTED_PAYMENTS, deliveries[day])
@@ -38,12 +39,13 @@ def publish_payments(job: Job) -> None:
             **profile_signals(payments),
             "rows_by_mall": rows_by_value(with_malls(payments, shops)["mall_id"]),
         }
-        counts = {"kept": payments.num_rows, "dropped_resent": resent}
-        return Partition(in_stated_order(payments, ["time_stamp"]), counts, profile)
+        counts = {
+            "kept": payments.num_rows,
+            "dropped_excluded": excluded_rows[day],
+            "dropped_resent": resent,
+        }
+        return Partition(PAYMENTS.in_order(payments), counts, profile)
 
-    inputs = job.settings.input
-    if inputs.excluded_users and not (inputs.points or inputs.visits):
-        log.warning("%s", PAYMENTS_ARE_NOT_EXCLUDED)
     # Before anything is published, or the next run would train on it.
     _check_signals(job, lambda day: read(day)[0])
     job.publish_days(PAYMENTS, build)

@@ -7,10 +7,10 @@ from footfall.reading import kinds
 from ...engine.scopes import each_day_of
 from ...engine.stage import Stage, lazy
 from ...lake.digests import digest_table
+from ...lake.privacy.key import find_user_key
 from ..common.inputs import CLOCK, PLAN, RELEASE
 from ..common.model import ModelSpec
 from . import datasets as data
-from .user_key import find_user_key
 
 _FEATURE_SECTIONS = ("split", "stable_aps", "top_layer", "history", "candidates")
 _MALLS = replace(
@@ -64,6 +64,7 @@ LOCATE = ModelSpec(
     training_stages=TRAINING_STAGES,
     sections=("locate",),
     service="footfall.serving.locate:LocateService",
+    keeps_histories=True,
     query_kinds=(kinds.SCANS,),
     query_key="row_id",
     answer_options=lambda settings: {"user_key": find_user_key(settings)},

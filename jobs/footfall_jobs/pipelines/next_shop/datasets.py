@@ -13,8 +13,10 @@ _VISITOR = ("user_id", "trip_id")
 
 INGESTED_POINTS = IngestedTable("_ingest/points", tables.POINTS, ("user_id",))
 INGESTED_VISITS = IngestedTable("_ingest/visits", tables.VISITS, _VISITOR)
-STAYS = Table("stays", tables.STAYS, _VISITOR)
-VISITS = Table("visits", tables.VISITS, _VISITOR)
+STAYS = Table("stays", tables.STAYS, _VISITOR, order=("user_id", "arrived_at"))
+VISITS = Table(
+    "visits", tables.VISITS, _VISITOR, order=(*_VISITOR, "arrived_at", "left_at", "shop_id")
+)
 SHOP_TRAFFIC = Table("shop_traffic", tables.SHOP_TRAFFIC)
 SHOP_FLOWS = Table("shop_flows", tables.SHOP_FLOWS)
 
@@ -23,8 +25,8 @@ SEQUENCES = Table(
     work_name(NAME, "sequences"), tables.SEQUENCES, _VISITOR, retention=Retention.TRAINING
 )
 SHOP_VECTORS = TRAINING.blob("shop_vectors")
-SIMILARITY = TRAINING.blob("similarity")
-GROUPS = TRAINING.blob("groups")
+SIMILARITY = TRAINING.blob("similarity", is_personal=True)
+GROUPS = TRAINING.blob("groups", is_personal=True)
 
 FINDER = Resource(
     "visit finder",

@@ -7,7 +7,7 @@ from footfall.reading import kinds
 from ...engine.scopes import each_day_of
 from ...engine.stage import Resource, Stage, lazy
 from ...lake.digests import digest_table
-from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN, RELEASE
+from ..common.inputs import CLOCK, PLAN, RELEASE
 from ..common.model import ModelSpec
 from . import datasets as data
 
@@ -33,7 +33,6 @@ DETECT_STAYS = Stage(
         CLOCK,
         _COORDINATES,
         data.FINDER,
-        EXCLUDED_USER_IDS,
         _METHOD_SETTINGS,
     ),
     also_uses=(data.SURVEYOR,),
@@ -64,7 +63,7 @@ TAKE_VISITS = Stage(
     "Publish each day's visits",
     lazy(".visits:take_visits", __package__),
     each_day_of(data.INGESTED_VISITS),
-    reads=(data.INGESTED_VISITS, CLOCK, _FLOORS, EXCLUDED_USER_IDS),
+    reads=(data.INGESTED_VISITS, CLOCK, _FLOORS),
     writes=(data.VISITS,),
     version=3,
     spark_from_rows=5_000_000,

@@ -27,7 +27,7 @@ from ...engine.job import Job
 from ...lake.deliveries.ledger import Ledger, Piece
 from ...lake.deliveries.pieces import read_buckets
 from ...lake.store import Lake, Partition
-from ..common.daily import add_up, in_stated_order, profile_rows, warn_of_idle_exclusion
+from ..common.daily import add_up, profile_rows
 from .datasets import STAYS, SURVEYOR
 from .survey import Surveyor, survey_days
 
@@ -48,9 +48,9 @@ def find_stays(job: Job) -> None:
         calibration, misfit, _ = surveys[day]
         details = {**(stays.details or {}), "calibration": calibration.model_dump()}
         details["profile"] |= {"misfit": misfit}
-        job.publish(STAYS, day, stays._replace(details=details))
-        counts.update(stays.counts)
-    warn_of_idle_exclusion(job, STAYS)
+        of_day = {**(stays.counts or {}), "dropped_excluded": job.ledger.excluded_rows(day)}
+        job.publish(STAYS, day, Partition(stays.rows, of_day, details))
+        counts.update(of_day)
     job.notes.append(describe_cleaning(counts))
     job.notes.append(
         f"measured {Calibration.typical([each.calibration for each in surveys.values()])}"
@@ -116,7 +116,7 @@ def _detect(
     points = read(lake, pieces, buckets)
     # Encoded once, for both the spelling of ids and the tracks.
     points = surveyor.on_plan(points.set_column(0, "user_id", points[0].dictionary_encode()))
-    found = detect_stays(points, clock, cleaning, detectors[day], surveyor.excluded_user_ids)
+    found = detect_stays(points, clock, cleaning, detectors[day])
     profile = profile_rows(clock, points["time"], points["floor"])
     return Partition(
         found.stays, found.counts, {"profile": profile, "histograms": found.histograms}
@@ -143,7 +143,7 @@ def _bucket_ranges(rows: int) -> list[range]:
 
 def _merge(parts: list[Partition]) -> Partition:
     return Partition(
-        in_stated_order(pa.concat_tables(part.rows for part in parts), ["user_id", "arrived_at"]),
+        STAYS.in_order(pa.concat_tables(part.rows for part in parts)),
         add_up([part.counts for part in parts]),
         add_up([part.details for part in parts]),
     )

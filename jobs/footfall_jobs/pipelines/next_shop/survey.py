@@ -28,7 +28,7 @@ from ...engine.state import PipelineState
 from ...lake.deliveries.ledger import Piece
 from ...lake.deliveries.pieces import read_buckets
 from ...lake.store import Lake
-from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
+from ..common.inputs import CLOCK, PLAN
 from .datasets import FINDER, INGESTED_POINTS, STAYS, SURVEYOR
 
 _SAMPLE_POINTS, _SAMPLE_VISITORS = 200_000, 200
@@ -47,21 +47,17 @@ class Survey(NamedTuple):
 class Surveyor:
     plan: Plan
     finder: VisitFinder
-    excluded_user_ids: list[str]
     checks_alignment: bool
 
     @classmethod
     def of(cls, state: PipelineState) -> Self:
-        inputs = state.load(PLAN), state.load(FINDER), state.load(EXCLUDED_USER_IDS)
-        return cls(*inputs, state.settings.quality.check_alignment)
+        return cls(state.load(PLAN), state.load(FINDER), state.settings.quality.check_alignment)
 
     def survey(self, points: pa.Table, day: date) -> Survey:
         """`points` are in the file's own units."""
         finder, is_mixed = self.finder, mixes_spellings(points["user_id"])
         points = self.on_plan(points)
-        tracks, calibration = measure_tracks(
-            points, finder.clock, finder.cleaning, self.excluded_user_ids
-        )
+        tracks, calibration = measure_tracks(points, finder.clock, finder.cleaning)
         if not self.checks_alignment:
             return Survey(calibration, "", is_mixed)
         misfit = describe_misfit(tracks, finder.shops_on(day), self.plan)

@@ -19,8 +19,8 @@ from footfall.trajectories.whereabouts import seconds_by_place
 
 from ...engine.console import console, counted
 from ...engine.state import PipelineState
-from ..common.daily import add_up, without_visitors
-from ..common.inputs import CLOCK, EXCLUDED_USER_IDS
+from ..common.daily import add_up
+from ..common.inputs import CLOCK
 from .datasets import SURVEYOR
 from .stays import describe_cleaning, method_advice
 from .survey import Surveyor, prevailing_misfit
@@ -28,7 +28,6 @@ from .survey import Surveyor, prevailing_misfit
 _MOST_DAYS = 14
 _CLEANING_SETTINGS = {
     "dropped_invalid": "x and y, where 0,0 means no fix",
-    "dropped_excluded": "input.excluded_users",
     "dropped_closed_hours": "timezone and [hours]",
     "dropped_long_track": "cleaning.max_points, and that user_id names one phone",
     "dropped_short_track": "cleaning.min_points, and that user_id names one phone",
@@ -42,7 +41,7 @@ _CLEANING_SETTINGS = {
 def try_points(state: PipelineState, points: pa.Table) -> tuple[Trial, str]:
     """What becomes of the points, and the first thing that is wrong with them, if any is."""
     settings, surveyor, clock = state.settings, Surveyor.of(state), state.load(CLOCK)
-    plan, finder, excluded_user_ids = surveyor.plan, surveyor.finder, surveyor.excluded_user_ids
+    plan, finder = surveyor.plan, surveyor.finder
     day_of_row = clock.day_numbers(microseconds(points["time"]))
     days = sorted(dict(Counter(day_of_row.tolist()).most_common(_MOST_DAYS)))
     by_day = {date_of(day): points.filter(day_of_row == day) for day in days}
@@ -59,13 +58,13 @@ def try_points(state: PipelineState, points: pa.Table) -> tuple[Trial, str]:
         surveys[day] = surveyor.survey(rows, day)
         detector = finder.detector(day, surveys[day].calibration)
         rows = surveyor.on_plan(rows)
-        found = detect_stays(rows, clock, settings.cleaning, detector, excluded_user_ids)
+        found = detect_stays(rows, clock, settings.cleaning, detector)
         counts.append(found.counts)
         visits.append(finder.match(found.stays, day)[0])
         units = valid_on(plan.drawn, day)
         silence_s = settings.visits.max_silence_s
         seconds.append(seconds_by_place(found.tracks, visits[-1], units, silence_s))
-    shown = without_visitors(pa.concat_tables(by_day.values()), excluded_user_ids)
+    shown = pa.concat_tables(by_day.values())
     trial = Trial(
         surveyor.on_plan(shown).drop_null(),
         units,
@@ -111,7 +110,7 @@ def _why_no_visits(trial: Trial, settings: Settings) -> str:
 
 
 def try_visits(state: PipelineState, visits: pa.Table) -> tuple[None, str]:
-    visits = without_visitors(with_one_id_each(visits), state.load(EXCLUDED_USER_IDS))
+    visits = with_one_id_each(visits)
     return None, _try_trips(state.load(CLOCK).with_trip_ids(visits, "arrived_at"))
 
 

@@ -10,17 +10,9 @@ import pyarrow.compute as pc
 from ...engine.job import Job
 from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
-from ..common.daily import (
-    in_stated_order,
-    profile_rows,
-    profile_visitors,
-    warn_of_idle_exclusion,
-    without_visitors,
-)
-from ..common.inputs import CLOCK, EXCLUDED_USER_IDS, PLAN
+from ..common.daily import profile_rows, profile_visitors
+from ..common.inputs import CLOCK, PLAN
 from .datasets import FINDER, INGESTED_VISITS, STAYS, VISITS
-
-_ORDER = ["user_id", "trip_id", "arrived_at", "left_at", "shop_id"]
 
 
 def match_stays(job: Job) -> None:
@@ -37,16 +29,16 @@ def match_stays(job: Job) -> None:
 def take_visits(job: Job) -> None:
     lake, deliveries, clock = job.lake, job.ledger.days, job.load(CLOCK)
     shops = job.load(PLAN).shops.select(["shop_id", "floor"]).drop_null()
-    excluded_user_ids = job.load(EXCLUDED_USER_IDS)
+    excluded_rows = {day: job.ledger.excluded_rows(day) for day in job.units}
 
     def take(day: date) -> Partition:
         given, resent = read_deliveries(lake, INGESTED_VISITS, deliveries[day])
         known = given.filter(given["user_id"].is_valid())
-        visits = clock.with_trip_ids(without_visitors(known, excluded_user_ids), "arrived_at")
+        visits = clock.with_trip_ids(known, "arrived_at")
         floors = shops["floor"].take(pc.index_in(visits["shop_id"], shops["shop_id"]))
         counts = {
             "kept": visits.num_rows,
-            "dropped_excluded": known.num_rows - visits.num_rows,
+            "dropped_excluded": excluded_rows[day],
             "dropped_resent": resent,
         }
         if anonymous := given["user_id"].null_count:
@@ -54,9 +46,8 @@ def take_visits(job: Job) -> None:
         return _partition(visits, counts, profile_rows(clock, visits["arrived_at"], floors))
 
     job.publish_days(VISITS, take)
-    warn_of_idle_exclusion(job, VISITS)
 
 
 def _partition(visits: pa.Table, counts: Mapping[str, int], profile: dict[str, Any]) -> Partition:
     visitors = profile_visitors(visits["user_id"], visits["arrived_at"])
-    return Partition(in_stated_order(visits, _ORDER), counts, profile | visitors)
+    return Partition(VISITS.in_order(visits), counts, profile | visitors)

@@ -1,0 +1,77 @@
+"""`footfall erase`."""
+
+import os
+from datetime import date
+
+import click
+
+from footfall.settings import Settings
+from footfall.storage import Location, is_on_s3
+
+from ..engine.console import counted
+from ..engine.locks import locked_state
+from ..engine.runner import run_stage, without_spark
+from ..engine.state import PipelineState
+from ..lake.privacy.policy import remember_erased
+from ..lake.privacy.purge import Removed
+from ..pipelines.common.model import ModelSpec
+from ..pipelines.common.privacy import enforce_policy
+from ..pipelines.models import stored_models
+from ..tracking.histories import delete_holders
+from ..tracking.registry import open_registry
+from ..tracking.store import has_store
+from .options import config_option
+from .subject_request import Request, id_options
+
+
+@click.command()
+@id_options
+@config_option
+@click.option(
+    "--delete-models",
+    is_flag=True,
+    help="Also delete the model versions that hold their history and have no alias.",
+)
+def erase(
+    ids: tuple[str, ...], id_file: Location | None, settings: Settings, delete_models: bool
+) -> None:
+    """Later runs keep them out, even if their rows are sent again. This can't be undone."""
+    request, models, sources = Request.of(settings, ids, id_file), stored_models(settings), set()
+    remember_erased(settings, request.visitors)
+    for model, pipeline in models:
+        with locked_state(settings, pipeline, date.max) as state:
+            removed = enforce_policy(state, again=request.visitors)
+            _update_aggregates(model, state)
+        click.echo(f"{model.source.input}: {_describe(removed)}.")
+        sources |= removed.sources
+    if sources:
+        click.echo("These raw files held them, and aren't footfall's to change:")
+    for name in sorted(sources):
+        click.echo(f"  {name if is_on_s3(name) else os.path.normpath(settings.home / name)}")
+
+    pipelines = {model.name: pipeline for model, pipeline in models if model.keeps_histories}
+    for name, pipeline in pipelines.items() if has_store(settings) else ():
+        with locked_state(settings, pipeline), open_registry(settings, name) as registry:
+            holders = request.models(registry)
+            deleted = delete_holders(registry, holders) if delete_models else []
+        for holder in holders:
+            outcome = "is deleted" if holder in deleted else "still holds their hashed history"
+            click.echo(f"{holder.name} {outcome}.")
+        if len(deleted) < len(holders):
+            click.echo(
+                "The next run trains without them. With --delete-models, this command deletes "
+                "each version that has no alias."
+            )
+
+
+def _update_aggregates(model: ModelSpec, state: PipelineState) -> None:
+    for stage in model.daily_stages:
+        if not any(table.holds_visitors for table in stage.writes):
+            run_stage(stage, state, without_spark)
+
+
+def _describe(removed: Removed) -> str:
+    parts = [f"{counted(rows, 'row')} of {table}" for table, rows in removed.rows.items()]
+    if removed.trainings:
+        parts.append(f"the working files of {counted(removed.trainings, 'training')}")
+    return f"erased {', '.join(parts)}" if parts else "nothing of theirs is stored"

@@ -1,0 +1,1 @@
+"""Who must not be in the lake, or only under a pseudonym, and making it so."""

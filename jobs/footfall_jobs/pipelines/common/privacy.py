@@ -1,0 +1,82 @@
+"""Applying the site's privacy policy to rows as they come, and to those that are stored."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+
+from footfall.clock import SiteClock, date_of, microseconds
+from footfall.privacy.pseudonyms import pseudonymised
+from footfall.privacy.texts import rejects_of
+from footfall.privacy.visitors import Visitors
+from footfall.reading.conform import Rows
+from footfall.reading.kinds import Kind
+from footfall.settings import Settings
+
+from ...engine.state import PipelineState
+from ...lake.deliveries.ledger import Ledger
+from ...lake.privacy.key import find_user_key
+from ...lake.privacy.policy import Policy
+from ...lake.privacy.purge import Purge, Removed, applied
+from .inputs import EXCLUDED_USER_IDS, POLICY, nobody_is_excluded
+
+log = logging.getLogger(__name__)
+
+
+class Admitted(NamedTuple):
+    read: Rows
+    excluded_rows: Counter[date]
+
+
+def admit(read: Rows, policy: Policy, kind: Kind, clock: SiteClock) -> Admitted:
+    """A batch as it may be stored."""
+    rows, rejects = read.rows, read.rejects
+    if policy.pseudonymises:
+        # First, since someone may have been erased by their pseudonym alone.
+        rows = pseudonymised(rows, policy.key)
+    is_excluded = policy.excluded.among(rows["user_id"])
+    days = clock.day_numbers(microseconds(rows[kind.time_column].filter(is_excluded)))
+    excluded_rows = {
+        date_of(day): int(n) for day, n in zip(*np.unique(days, return_counts=True), strict=True)
+    }
+    if (is_unwanted := is_excluded | policy.erased.among(rows["user_id"])).any():
+        rows = rows.filter(~is_unwanted)
+
+    for visitors in (policy.excluded, policy.erased):
+        rejects = rejects.filter(~rejects_of(rejects, visitors))
+    if policy.pseudonymises:
+        rejects = policy.masked_rejects(rejects)
+        rejects = rejects.filter(~rejects_of(rejects, policy.erased))
+    return Admitted(replace(read, rows=rows, rejects=rejects), Counter(excluded_rows))
+
+
+def enforce_policy(state: PipelineState, again: Visitors | None = None) -> Removed:
+    """Before anything is read, so that new rows are compared with stored ones of the same kind."""
+    policy, before = state.load(POLICY), state.ledger.policy
+    if before == applied(policy) and not again:
+        return Removed()
+    draft = state.ledger.draft()
+    if draft.deliveries:
+        log.info("Applying the privacy settings to the stored %s…", draft.table)
+    removed = Purge(state.lake, draft, policy, again).run(state.pipeline.datasets)
+    state.commit(draft)
+    if draft.deliveries and before.excluded != draft.policy.excluded:
+        warn_of_idle_exclusion(state.settings, draft)
+    return removed
+
+
+def excluded_visitors(state: PipelineState) -> Visitors:
+    """For a command that stores nothing, and so does without a key if the site has none yet."""
+    return Visitors.of(state.load(EXCLUDED_USER_IDS), find_user_key(state.settings) or b"none")
+
+
+def warn_of_idle_exclusion(settings: Settings, ledger: Ledger) -> None:
+    """A list of phones is no mistake if it matches no payment."""
+    inputs = settings.input
+    is_main_input = ledger.table != "payments" or not (inputs.points or inputs.visits)
+    has_matched = any(each.excluded_rows for each in ledger.deliveries.values())
+    if ledger.policy.excluded and is_main_input and not has_matched:
+        log.warning("%s", nobody_is_excluded(f"in input.{ledger.table}"))
