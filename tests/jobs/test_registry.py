@@ -84,7 +84,7 @@ def test_how_input_is_read_travels_with_a_new_version_and_needs_no_training(tmp_
     site.run()
     (tmp_path / f"visits/{day(0)}.csv").unlink()
     site = Site(tmp_path, 'visits = "visits"\ncolumns.visits.user_id = "phone"')
-    assert site.run() == ["score", "promote"]
+    assert site.run() == ["promote"]
     champion = mlflow.pyfunc.load_model("models:/mall-next-shop@champion")
     answers = champion.predict(visits_of(0, trips=1).rename(columns={"user_id": "phone"}))
     assert set(answers["model_version"]) == {"2"}

@@ -12,7 +12,7 @@ from footfall import __version__
 from footfall.errors import FootfallError
 
 _COMMANDS = {
-    "accept": "Let a day that failed its check into training.",
+    "accept": "Let days that are left out into training.",
     "audit": "Say where a visitor is held, and export their rows.",
     "check": "Try the configuration on a sample, without Spark.",
     "demo": "Simulate a mall, and train and register both models.",

@@ -112,17 +112,23 @@ class Registry:
         self.client.set_model_version_tag(self.name, version.version, key, value)
 
     def training_of(self, version: "ModelVersion") -> Training | None:
-        """None for a model that footfall didn't train, or whose run is lost."""
+        """None for a model that footfall didn't train.
+
+        The run knows a model of ours that was registered again by hand, and the version knows one
+        whose run is gone.
+        """
         from mlflow import MlflowException
 
+        training = Training(str(version.version), version.tags)
         try:
-            run = self.client.get_run(version.run_id).data if version.run_id else None
+            if version.run_id:
+                run = self.client.get_run(version.run_id).data
+                tags = run.params | run.tags | version.tags
+                training = Training(training.number, tags, version.run_id, run.metrics)
         except MlflowException as error:
             if error.error_code != "RESOURCE_DOES_NOT_EXIST":
                 raise
-            return None
-        is_ours = run and "trained_until" in run.tags and "data.days" in run.params
-        return Training(version, run.tags, run.params, run.metrics) if run and is_ours else None
+        return training if {"trained_until", "data.days"} <= training.tags.keys() else None
 
     def was_rolled_back(self, training: str) -> bool:
         """Asks the runs, as the version may have been deleted since."""
@@ -144,19 +150,21 @@ class Registry:
         self.set_alias(CHAMPION, version)
         self.set_alias(CHALLENGER, None)
 
-    def roll_back(self) -> tuple["ModelVersion", "ModelVersion"]:
+    def roll_back(self) -> tuple[Training, Training]:
         """Restores the champion that the present one replaced. Returns (withdrawn, restored)."""
         versions = {str(version.version): version for version in self.versions()}
         champion = self.aliased(CHAMPION)
-        if champion and self.training_of(champion) is None:
+        withdrawn = self.training_of(champion) if champion else None
+        if champion and withdrawn is None:
             raise FootfallError(f"{self.name} can't be rolled back, as {by_hand(champion)}.")
-        restored = versions.get(champion.tags.get("replaced_version", "")) if champion else None
-        if champion is None or restored is None or not self.has_files(restored):
+        earlier = versions.get(champion.tags.get("replaced_version", "")) if champion else None
+        restored = self.training_of(earlier) if earlier and self.has_files(earlier) else None
+        if not (champion and withdrawn and earlier and restored):
             raise FootfallError(f"{self.name} has no earlier champion to go back to.")
         self._withdraw(champion)
-        self.set_alias(CHAMPION, restored)
-        self.set_alias(PREVIOUS, versions.get(restored.tags.get("replaced_version", "")))
-        return champion, restored
+        self.set_alias(CHAMPION, earlier)
+        self.set_alias(PREVIOUS, versions.get(earlier.tags.get("replaced_version", "")))
+        return withdrawn, restored
 
     def stamp(self, version: "ModelVersion") -> None:
         """Tells a model its own version number, which exists only once it is registered."""
@@ -184,8 +192,8 @@ class Registry:
         for key, value in tags.items():
             self.tag(version, key, value)
         self.client.update_model_version(self.name, version.version, ROLLED_BACK)
-        run = self.client.get_run(str(version.run_id))
-        if run.info.lifecycle_stage == "active":
+        found = f"attributes.run_id = '{version.run_id}'"
+        for run in self.client.search_runs([self.experiment_id()], found):
             for key, value in (tags | {"mlflow.note.content": ROLLED_BACK}).items():
                 self.client.set_tag(run.info.run_id, key, value)
             self.client.log_metric(run.info.run_id, "promotion/promoted", 0, step=1)

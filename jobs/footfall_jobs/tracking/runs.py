@@ -52,9 +52,8 @@ def register_training(
     )
 
 
-def read_run_file(version: ModelVersion, name: str) -> dict[str, Any] | None:
-    """A JSON artifact of the run that registered `version`, if it has it."""
-    run_id = str(version.run_id)
+def read_run_file(run_id: str, name: str) -> dict[str, Any] | None:
+    """A JSON artifact of the run, if it has it."""
     if name not in [file.path for file in mlflow.MlflowClient().list_artifacts(run_id)]:
         return None
     return mlflow.artifacts.load_dict(f"runs:/{run_id}/{name}")

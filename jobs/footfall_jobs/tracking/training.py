@@ -1,29 +1,22 @@
-"""What MLflow has on record about the training behind a registered version."""
+"""What is on record about the training behind a registered version."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from mlflow.entities.model_registry import ModelVersion
 
 
 @dataclass(frozen=True)
 class Training:
-    version: "ModelVersion"
+    number: str
+    """The version."""
     tags: Mapping[str, str]
-    """Its run's, so that a model of ours is known even if it is registered again by hand."""
-    parameters: Mapping[str, str]
-    metrics: Mapping[str, float]
-
-    @property
-    def number(self) -> str:
-        return str(self.version.version)
+    run_id: str = ""
+    """Empty if the run has been deleted, which leaves no metrics either."""
+    metrics: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def first_day(self) -> date:
-        return date.fromisoformat(self.parameters["data.first_day"])
+        return date.fromisoformat(self.tags["data.first_day"])
 
     @property
     def newest_day(self) -> date:
@@ -31,7 +24,7 @@ class Training:
 
     @property
     def day_count(self) -> int:
-        return int(self.parameters["data.days"])
+        return int(self.tags["data.days"])
 
     @property
     def trained_until(self) -> datetime:
@@ -51,4 +44,6 @@ class Training:
     def test_score(self) -> float:
         """The mean reciprocal rank or, as the locate of 0.1.0 has none, its lower bound."""
         accuracy = self.metrics.get("test/registered/accuracy_at_1", 0.0)
-        return self.metrics.get("test/registered/mrr", accuracy)
+        return float(
+            self.tags.get("test_score") or self.metrics.get("test/registered/mrr", accuracy)
+        )

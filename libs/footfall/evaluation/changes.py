@@ -1,7 +1,7 @@
 """Telling bad days from a changed world.
 
 One night can't, so a day on which the champion's score falls is held out of training. When the
-newest days have all fallen, and agree with each other, the change has lasted and is accepted.
+newest days have fallen night after night, and agree with each other, the change is accepted.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,6 +13,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from .degradation import Level, Score
+from .scores import LARGE_LOSS
 from .settings import QualitySettings
 
 _MIN_MATCHING_PAIRS = 50
@@ -32,8 +33,14 @@ class DayRecord(BaseModel, frozen=True):
     """Whether no champion had been trained on the day. Only a new day can show a changed world."""
     breaks_with_day_before: bool = False
     """Whether that day fell too, but in another way."""
+    is_vetoed: bool = False
+    """Whether a champion that followed its fall was rolled back."""
+    champion: str = ""
+    """The version that judged it."""
     champion_changed_on: date = date.min
-    """The last change that the champion was trained for."""
+    """The last change that this one was trained for."""
+    night: date = date.min
+    """The newest day of the run that judged it."""
     waits_because: str = ""
     """Why the day's present rows couldn't be scored yet."""
 
@@ -71,24 +78,27 @@ class Standing:
         """`records` are oldest first. A change is revoked if its champion recovers or returns."""
         if not quality.enabled:
             return cls({}, date.min, {}, False)
-        judged = {day: each for day, each in records.items() if each.level and day not in accepted}
+        judged = {
+            day: each for day, each in records.items() if each.level and not each.waits_because
+        }
         changes = {each.champion_changed_on for each in judged.values()}
         followed = judged[max(judged)].champion_changed_on if judged else date.min
         changes = {day for day in changes if day <= followed} | {date.min}
-        fall = newest_fall(records, accepted)
-        if sum(records[day].is_new for day in fall) >= quality.lasting_days:
+        fall = newest_fall(records)
+        # Days that come together may be one bad delivery.
+        nights = {records[day].night for day in fall if records[day].is_new}
+        is_vetoed = any(records[day].is_vetoed for day in fall) and fall[-1] not in accepted
+        if len(nights) >= quality.lasting_nights and not is_vetoed:
             changes.add(fall[0])
 
         held, changed_days = {}, {}
         for day, each in records.items():
-            if day in accepted:
-                continue
-            if each.waits_because:
+            if each.waits_because and day not in accepted:
                 held[day] = each.waits_because
             elif each.level == "fallen":
                 if any(each.champion_changed_on < change <= day for change in changes):
                     changed_days[day] = each
-                else:
+                elif day not in accepted:
                     held[day] = each.fall
         is_waiting = any(each.waits_because for each in records.values())
         return cls(held, max(changes), changed_days, is_waiting)
@@ -98,20 +108,20 @@ class Standing:
         return max((each.usual_score for each in self._last_change), default=0.0)
 
     @property
-    def surviving_share(self) -> float:
-        """How much of the champion's score was left after the last change."""
-        shares = [each.score.value / each.usual_score for each in self._last_change if each.score]
-        return min(shares, default=0.0)
+    def is_mild(self) -> bool:
+        """Whether so much of the champion's score survived that earlier days are still of use."""
+        kept = [each.score.value / each.usual_score for each in self._last_change if each.score]
+        return min(kept, default=0.0) > 1 - LARGE_LOSS
 
     @property
     def _last_change(self) -> list[DayRecord]:
         return [each for day, each in self.changed_days.items() if day >= self.changed_on]
 
 
-def newest_fall(records: Mapping[date, DayRecord], accepted: Collection[date]) -> list[date]:
+def newest_fall(records: Mapping[date, DayRecord]) -> list[date]:
     """The fallen days, oldest first, since one champion last scored as usual."""
     days: list[date] = []
-    for day in sorted(records.keys() - set(accepted), reverse=True):
+    for day in sorted(records, reverse=True):
         record = records[day]
         if record.waits_because or record.level == "doubtful":
             continue

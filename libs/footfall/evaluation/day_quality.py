@@ -29,6 +29,9 @@ _LIKE_RECENT_VISITORS_FROM = 0.8
 # Multiples of the steps in which times are rounded.
 _FADING_SPANS_US = (1_200_000_000, 1_800_000_000)
 _FADED_BELOW = 0.65
+_NO_NEWCOMERS_BELOW = 0.2
+# By so much may the first arrivals be earlier than the first busy hour.
+_SLACK_HOURS = 2
 _STRAY_SHARE = 0.002
 
 
@@ -43,8 +46,9 @@ class DayProfile:
     stays: int = 0
     unmatched_stays: int = 0
     visitors: int = 0
-    begins_gradually: bool = False
-    ends_gradually: bool = False
+    opening_hour: int | None = None
+    closing_hour: int | None = None
+    """The local hours in which arrivals build up, and die down. None where they break off."""
     misfit: str = ""
     """How its points fit the plan better than as they are."""
 
@@ -53,14 +57,26 @@ class DayProfile:
         return sum(self.rows_by_hour.values())
 
 
-def ends_gradually(instants_us: Integers) -> bool:
-    """Whether arrivals die down, as at closing time. A feed that breaks off stops at full pace."""
-    if not len(instants_us):
-        return False
-    age_us = np.quantile(instants_us, 1 - _STRAY_SHARE, method="higher") - instants_us
-    age_us = age_us[age_us >= 0]
-    counts = (np.bincount(age_us // span_us, minlength=4)[:4] for span_us in _FADING_SPANS_US)
-    return any(last < _FADED_BELOW * np.mean(before) for last, *before in counts)
+def closing_instant(arrivals_us: Integers, visitors: Integers) -> int | None:
+    """When arrivals die down, or go on with no new visitor. A broken feed stops at full pace.
+
+    With negated times, it gives the opening.
+    """
+    if not len(arrivals_us):
+        return None
+    end_us = int(np.quantile(arrivals_us, 1 - _STRAY_SHARE, method="higher"))
+    first_arrivals_us = np.full(visitors.max() + 1, end_us + 1)
+    np.minimum.at(first_arrivals_us, visitors, arrivals_us)
+    for instants_us, faded_below in (
+        (arrivals_us, _FADED_BELOW),
+        (first_arrivals_us, _NO_NEWCOMERS_BELOW),
+    ):
+        age_us = end_us - instants_us[instants_us <= end_us]
+        for span_us in _FADING_SPANS_US:
+            last, *before = np.bincount(age_us // span_us, minlength=4)[:4]
+            if last < faded_below * np.mean(before):
+                return end_us
+    return None
 
 
 def judge_day(day: date, profiles: Mapping[date, DayProfile], settings: QualitySettings) -> str:
@@ -173,12 +189,13 @@ def _unexplained_hours(day: DayProfile, missing: Collection[str]) -> list[str]:
     # Counted from the longest break, as a day may run past midnight.
     usual = np.array(sorted(map(int, {*missing, *_busy_hours(day)})))
     first = usual[np.diff(usual, prepend=usual[-1] - 24).argmax()]
-    hours = [str(hour) for hour in sorted(usual, key=lambda hour: (hour - first) % 24)]
-    while day.begins_gradually and hours and hours[0] in missing:
-        del hours[0]
-    while day.ends_gradually and hours and hours[-1] in missing:
-        del hours[-1]
-    return [hour for hour in hours if hour in missing]
+
+    def place(hour: int) -> int:
+        return (hour - first + _SLACK_HOURS) % 24
+
+    opens = -1 if day.opening_hour is None else place(day.opening_hour)
+    closes = 24 if day.closing_hour is None else place(day.closing_hour)
+    return [hour for hour in missing if opens < place(int(hour)) < closes]
 
 
 def _busy_hours(day: DayProfile) -> list[str]:

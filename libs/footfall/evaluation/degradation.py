@@ -12,13 +12,15 @@ import numpy as np
 import pandas as pd
 
 from .questions import Answers, Knowledge
-from .scores import LARGE_LOSS, reciprocal_ranks, standard_error
+from .scores import reciprocal_ranks, standard_error
 
 Level = Literal["usual", "doubtful", "fallen"]
 """`doubtful` is as low as `fallen`, but within noise."""
 
 RECENT_DAYS = 7
 _MIN_DAYS = 2
+_ENOUGH_QUESTIONS = 500
+_MIN_UNITS_FOR_ERROR = 5
 _NOISE_WIDTHS = 3
 _MOST_NEW_SHOP_SHARE = 0.3
 _TELLING_RISE = 0.15
@@ -36,9 +38,10 @@ class Score:
     value: float
     questions: int
     error: float = 0.0
-    """The standard error of `value`."""
+    """The standard error of `value`, where there are visitors enough to measure it."""
     shares: Mapping[str, float] = field(default_factory=dict)
     """Of what may explain a fall, such as `unknown_ap`."""
+    days: int = 1
 
     @classmethod
     def of(
@@ -59,8 +62,8 @@ class Score:
             "unknown_shop": float(questions.involving(unknown).mean()),
             "fallback": answers.fallback_share,
         }
-        # With one visitor there is no spread to go by, and the score could be anything.
-        error = min(standard_error(values, questions.cases["unit"][is_counted]), 1.0)
+        units = questions.cases["unit"][is_counted]
+        error = standard_error(values, units) if units.nunique() >= _MIN_UNITS_FOR_ERROR else 0.0
         return cls(float(values.mean()), len(values), error, shares)
 
     @classmethod
@@ -70,7 +73,7 @@ class Score:
         value = weights @ [score.value for score in scores]
         error = np.linalg.norm(weights * [score.error for score in scores])
         shares = pd.DataFrame([score.shares for score in scores]).median().to_dict()
-        return cls(float(value), int(counts.sum()), float(error), shares)
+        return cls(float(value), int(counts.sum()), float(error), shares, len(scores))
 
 
 @dataclass(frozen=True)
@@ -85,9 +88,12 @@ class Usual:
     shares: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, recent: Sequence[Score], test_score: float) -> Self:
-        if not recent:
+    def of(cls, sound: Sequence[Score], test_score: float) -> Self:
+        """From the newest week of `sound`, or from more where days are small."""
+        if not sound:
             return cls(test_score)
+        questions = np.cumsum([day.questions for day in reversed(sound)])
+        recent = sound[-max(RECENT_DAYS, int(np.searchsorted(questions, _ENOUGH_QUESTIONS)) + 1) :]
         pooled = Score.pooled(recent)
         if len(recent) < _MIN_DAYS:
             return cls(min(pooled.value, test_score), shares=pooled.shares)
@@ -97,11 +103,11 @@ class Usual:
 
     def level_of(self, score: Score, max_fall: float) -> Level:
         fall = self.value - score.value
-        if fall <= self.value * (max_fall if self.is_settled else max(max_fall, LARGE_LOSS)):
+        if fall <= self.value * max_fall:
             return "usual"
         # A few questions that are all missed have no spread of their own.
         by_chance = math.sqrt(self.value * (1 - self.value) / score.questions)
-        noise = max(score.error, by_chance, self.spread)
+        noise = max(score.error, by_chance, self.spread / math.sqrt(score.days))
         return "fallen" if fall > _NOISE_WIDTHS * noise else "doubtful"
 
     def has_lost_aps(self, score: Score) -> bool:

@@ -12,6 +12,7 @@ from .settings import PromotionSettings
 
 # A window with under this share of the champion's days has less to learn from.
 _LIKE_WINDOW_FROM = 0.75
+_MOST_FORGOTTEN_SHARE = 0.02
 # Accuracy beyond chance, as a share of the score before a change.
 _MIN_SKILL = 0.2
 
@@ -73,6 +74,8 @@ class Champion:
     """The candidate's days, as a share of its own."""
     lost_share: float = 0.0
     """The share of its days that have since been left out."""
+    forgotten_share: float = 0.0
+    """Of its visitors, those in open shops that the candidate lacks, beyond its new ones."""
     score_before_change: float | None = None
     """Given where the candidate is trained for a lasting change, and the champion isn't."""
 
@@ -138,6 +141,11 @@ def _fault(
     if champion.on_earlier_days and champion.on_earlier_days.is_large_loss:
         return "As it would be served, it is far worse than the champion on earlier days."
     is_old = champion.days_older > limits.max_champion_age_days
+    if champion.forgotten_share > _MOST_FORGOTTEN_SHARE and not is_old:
+        share = f"{champion.forgotten_share:.0%}"
+        return (
+            f"It knows nothing of shops that are open, and had {share} of the champion's visitors."
+        )
     is_thorough = tested is not None and tested.case_count >= limits.min_cases
     is_loss = tested is not None and (
         tested.is_large_loss

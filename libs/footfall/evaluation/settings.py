@@ -20,8 +20,8 @@ class QualitySettings(Section):
     """The share of a like day's visitors that a day must have. At 0, any quiet day passes."""
     max_score_fall: float = Field(0.1, gt=0, le=1)
     """The share of its usual score that the champion may lose on a new day."""
-    lasting_days: int = Field(3, ge=1)
-    """After this many new days in a row, a fall of the champion's score is a lasting change."""
+    lasting_nights: int = Field(3, ge=1)
+    """After this many nights in a row, a fall of the champion's score is a lasting change."""
     check_alignment: bool = True
     """Whether points that fit the plan much better shifted, mirrored or scaled are held back."""
 

@@ -84,6 +84,29 @@ def test_a_week_sent_again_with_permuted_ids_trains_nothing_and_can_be_restored(
     assert site.window.days == [day(number) for number in range(7)]
 
 
+@pytest.mark.parametrize("fault", ["two ids swapped", "another time zone too"])
+def test_a_week_of_payments_that_is_sent_again_wrongly_is_held_out(site, fault):
+    for number in range(7):
+        rows = payments_of(number)
+        swapped = rows.replace({"s1": "s5", "s5": "s1"})
+        site.deliver(
+            swapped if "swapped" in fault else with_ids_moved(rows), f"payments/{day(number)}.csv"
+        )
+    if "zone" in fault:
+        site.path.write_text(site.path.read_text().replace("Berlin", "Paris"))
+    site.run("locate")
+    assert "sent again" in site.texts("model_degraded")[0]
+    assert site.locate_accuracy() == 1
+
+
+def test_a_week_that_is_sent_again_without_some_shops_makes_no_champion(site):
+    for number in range(7):
+        site.deliver(payments_of(number).query("shop_id != 's3'"), f"payments/{day(number)}.csv")
+    site.run("locate")
+    assert "It knows nothing of shops that are open" in site.texts("model_not_promoted")[0]
+    assert site.locate_accuracy() == 1
+
+
 def test_a_kiosk_that_closes_doesnt_let_a_permuted_week_in(site):
     before = site.next_shop_accuracy()
     resend_week_permuted(site)

@@ -38,10 +38,28 @@ def test_replaced_access_points_are_named_and_learnt(site):
     assert site.locate_accuracy(with_new_aps) == 1
 
 
+def test_a_rollback_ends_a_change_and_its_champions_verdicts(site):
+    def deliver(numbers, step):
+        for number in numbers:
+            site.deliver(with_ids_moved(payments_of(number), step), f"payments/{number}.csv")
+
+    for number in (7, 8, 9):
+        deliver([number], step=1)
+        site.run("locate")
+    assert site.locate_accuracy() == 0
+    deliver([7], step=0)
+    site.run("locate-window")
+    site.command("rollback", "locate")
+    deliver([10], step=1)
+    site.run("locate")
+    assert site.locate_accuracy() == 1
+    assert site.command("status").output.count("left out") == 3
+
+
 def test_three_days_that_are_wrong_in_three_ways_are_no_change(site):
     for number in (7, 8, 9):
         site.deliver(with_ids_moved(payments_of(number), number), f"payments/{number}.csv")
-    assert "locate-train" not in site.run("locate")
+        assert "locate-train" not in site.run("locate")
     assert len(site.texts("model_degraded")) == 3
 
 
@@ -50,7 +68,7 @@ def test_a_broken_feed_that_lasts_makes_no_champion_and_is_left_out_when_it_ends
         rows = visits_of(number)
         shuffled = rows["shop_id"].sample(frac=1, random_state=number).to_numpy()
         site.deliver(rows.assign(shop_id=shuffled), f"visits/{number}.csv")
-    site.run()
+        site.run()
     assert site.aliases() == {"champion": 1, "challenger": 2}
     site.deliver_days([10])
     site.run("window")

@@ -105,6 +105,15 @@ def test_with_the_champion_deleted_the_previous_one_judges_the_night(site):
     assert (site.aliases(), list(site.window.left_out)) == ({"champion": 1}, [day(7)])
 
 
+def test_with_no_version_left_the_lakes_copy_judges_the_night(site):
+    with site.registry() as registry:
+        registry.client.delete_model_version(registry.name, "1")
+    site.deliver_days([7], step=5)
+    site.run()
+    assert [event["event"] for event in site.events()] == ["model_flagged", "model_degraded"]
+    assert site.next_shop_accuracy() > 0.8
+
+
 def test_a_champion_registered_by_hand_stays_and_every_command_says_so(site):
     with site.registry() as registry:
         with mlflow.start_run(experiment_id=registry.experiment_id()):

@@ -3,7 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import pytest
 
-from footfall.evaluation.day_quality import DayProfile, ends_gradually, judge_day
+from footfall.evaluation.day_quality import DayProfile, closing_instant, judge_day
 from footfall.evaluation.settings import QualitySettings
 
 
@@ -33,8 +33,9 @@ BROKEN = {
     "nothing came from mall b": day(rows_by_mall={"a": 14_400}),
     "100.0% of payments have no Wi-Fi": day(rows_without_wifi=14_400),
     "50.0% of payments have no GPS fix": day(rows_without_fix=7200),
+    "hours from 15:00, 16:00": day(hours=range(10, 15), closing_hour=21),
     "hours from 13:00, 14:00, 15:00 are missing": day(
-        hours=[10, 11, 12, *range(16, 22)], begins_gradually=True, ends_gradually=True
+        hours=[10, 11, 12, *range(16, 22)], opening_hour=10, closing_hour=21
     ),
 }
 
@@ -71,9 +72,9 @@ def test_points_without_a_visit_need_no_like_days():
 @pytest.mark.parametrize("opens", [10, 18])
 def test_an_early_closing_and_a_late_opening_pass_at_any_time_of_night(opens):
     hours = [(opens + hour) % 24 for hour in range(12)]
-    early = day(hours[:5], visitors=420, ends_gradually=True)
-    late = day(hours[5:], visitors=580, begins_gradually=True)
-    cut = day(hours[:5], visitors=420, begins_gradually=True)
+    early = day(hours[:5], visitors=420, closing_hour=hours[4])
+    late = day(hours[5:], visitors=580, opening_hour=hours[5])
+    cut = day(hours[:5], visitors=420, opening_hour=opens)
     verdicts = judge([day(hours)] * 7 + [early, late, cut])
     assert list(map(bool, verdicts)) == [False] * 9 + [True]
 
@@ -85,8 +86,15 @@ def test_a_closing_is_told_from_a_feed_that_breaks_off(rows, seed):
     minutes = random.uniform(0, 360, rows)
     closing = minutes[random.uniform(0, 45, rows) < 360 - minutes]
     strays = random.uniform(360, 720, rows // 1000)
-    assert ends_gradually((np.append(closing, strays) * 60e6).astype(int))
-    assert not ends_gradually((np.append(minutes, strays) * 60e6).astype(int))
+
+    def closes(minutes, visitors=None):
+        visitors = np.arange(len(minutes)) if visitors is None else visitors
+        return closing_instant((minutes * 60e6).astype(int), visitors)
+
+    assert closes(np.append(closing, strays)) == pytest.approx(355 * 60e6, abs=10 * 60e6)
+    assert closes(np.append(minutes, strays)) is None
+    # The doors shut half an hour before the shops do.
+    assert closes(minutes, np.where(minutes < 330, np.arange(rows), minutes.argmin()))
 
 
 def test_short_sundays_are_learnt():

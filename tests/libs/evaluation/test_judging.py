@@ -26,20 +26,33 @@ def cases_of(step, seed, count=300):
 
 
 def judge(
-    records, values, arrival="new", questions=2000, changed_on=date.min, steps=None, **shares
+    records,
+    values,
+    arrival="new",
+    questions=2000,
+    changed_on=date.min,
+    steps=None,
+    is_nightly=True,
+    only=None,
+    **shares,
 ):
     """`values` are the champion's scores, by the day's number."""
 
     def score_of(each):
-        value = values[(each - day(0)).days]
+        value = values.get((each - day(0)).days, 0.8)
         return Score(value, questions, (value * (1 - value) / questions) ** 0.5, shares)
 
     def cases(each):
         return cases_of((steps or {}).get((each - day(0)).days, 1), each.toordinal())
 
-    Judge(records, score_of, cases, 0.8, changed_on, 0.1).judge(
-        dict.fromkeys(map(day, values), arrival)
-    )
+    signature = DayRecord(champion_changed_on=changed_on)
+    for numbers in (
+        ([n] for n in only or values) if arrival == "new" and is_nightly else [list(values)]
+    ):
+        tonight = signature.model_copy(update={"night": day(numbers[-1])})
+        Judge(records, score_of, cases, tonight, 0.8, 0.1).judge(
+            dict.fromkeys(map(day, numbers), arrival)
+        )
     return records
 
 
@@ -67,6 +80,40 @@ def week(**how):
 )
 def test_a_fall_is_held_out_until_it_has_lasted(values, held, change):
     assert standing(judge(week(), dict(enumerate(values, 7)))) == (held, change)
+
+
+def test_days_that_come_in_one_delivery_are_one_night():
+    records = judge(week(), dict.fromkeys(range(7, 12), 0.1), is_nightly=False)
+    assert standing(records) == ([7, 8, 9, 10, 11], None)
+
+
+def test_accepted_days_count_towards_a_change():
+    records = judge(week(), dict.fromkeys(range(7, 10), 0.1))
+    assert standing(records, accepted=[7, 8]) == ([], 7)
+
+
+def test_a_weekend_that_is_always_harder_is_no_fall():
+    def weeks(count):
+        return {n: 0.6 if n % 7 > 4 else 0.8 for n in range(7 * count)}
+
+    assert standing(judge({}, weeks(5))) == ([5, 6, 12, 13], None)
+    first_week = dict.fromkeys(map(day, range(7)), DayRecord())
+    values = weeks(3)
+    for number in range(7, 21):
+        judge(first_week, values, only=[number])
+    assert standing(judge(first_week, {26: 0.1})) == ([26], None)
+
+
+def test_a_small_site_notices_a_fall_over_several_nights():
+    records = judge(
+        {}, dict.fromkeys(range(30), 0.8) | dict.fromkeys(range(30, 38), 0.4), questions=5
+    )
+    assert standing(records) == ([], 32)
+
+
+def test_a_small_fault_in_days_that_the_champion_has_seen_is_found():
+    assert standing(judge(week(), {3: 0.74}, "resent")) == ([3], None)
+    assert standing(judge(week(), {3: 0.74}, "altered")) == ([], None)
 
 
 def test_a_change_begins_where_the_fallen_days_begin_to_agree():

@@ -46,6 +46,7 @@ VERDICTS = [
     (0.5, 0.3, Champion(ranks(0.7), ranks(0.5, 6), window_share=0.2), False, "worse than"),
     (0.9, 0.3, Champion(ranks(0.1), on_earlier_days=earlier(0.2, 0.8)), False, "earlier days"),
     (0.5, 0.3, Champion(ranks(0.5), on_earlier_days=earlier(0.7, 0.8)), True, "no worse"),
+    (0.5, 0.3, Champion(NONE, forgotten_share=0.2), False, "had 20% of the champion's visitors"),
     (0.5, 0.3, Champion(NONE, lost_share=1), False, "isn't shown to be as good"),
     (0.5, 0.3, Champion(ranks(0.5, count=50), lost_share=1), False, "isn't shown"),
     (0.5, 0.3, Champion(ranks(0.45), lost_share=1), True, "no worse"),

@@ -26,7 +26,10 @@ from footfall.serving.service import Service
 
 class Echo(Service):
     kinds = (kinds.VISITS, kinds.QUERY_POINTS)
-    site = SimpleNamespace(reading=ReadingSettings(columns={"visits": {"user_id": "MAC"}}), excluded_users={})
+    site = SimpleNamespace(
+        reading=ReadingSettings(columns={"visits": {"user_id": "MAC"}}),
+        excluded_users={},
+    )
     clock, version = SiteClock("Asia/Shanghai"), "1"
 
     def load_context(self, context):

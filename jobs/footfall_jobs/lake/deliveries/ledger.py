@@ -228,6 +228,13 @@ class Ledger(BaseModel):
             days[day][tuple(piece.identity for piece in pieces)] = pieces
         return {day: [days[day][key] for key in sorted(days[day])] for day in sorted(days)}
 
+    def versions_by_day(self) -> dict[date, tuple[int, ...]]:
+        versions = defaultdict(set)
+        for delivery in self.deliveries.values():
+            for piece in delivery.pieces:
+                versions[piece.day].add(delivery.version)
+        return {day: tuple(sorted(numbers)) for day, numbers in versions.items()}
+
     def pieces(self, day: date) -> list[Piece]:
         return [piece for delivery in self.days.get(day, []) for piece in delivery]
 

@@ -1,9 +1,11 @@
 """Finding the serving champion, in a registry that people touch and whose files may be away."""
 
 import logging
+import tempfile
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall.evaluation.questions import ServedModel
@@ -46,6 +48,7 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
     try:
         has_files = registry.has_files(version)
         service = load_service(registry, version, model.service) if has_files else None
+        served = served_model(model, job, service) if service else None
     except Exception as error:
         # An outage is worth the scheduler's retry.
         if "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError):
@@ -54,10 +57,10 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
         return Serving(number, training, obstacle=f"version {number} can't be loaded")
 
     missing_on = version.tags.get(_MISSING_TAG)
-    if service:
+    if served:
         if missing_on:
             registry.client.delete_model_version_tag(registry.name, number, _MISSING_TAG)
-        return Serving(number, training, served_model(model, job, service))
+        return Serving(number, training, served)
     # One night can't tell deleted files from a volume that isn't mounted.
     if missing_on and date.fromisoformat(missing_on) < job.as_of:
         registry.set_alias(CHAMPION, None)
@@ -66,6 +69,23 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
         return find_champion(model, job, registry)
     registry.tag(version, _MISSING_TAG, missing_on or str(job.as_of))
     return Serving(number, training, obstacle=f"the files of version {number} are missing")
+
+
+def stand_in(model: ModelSpec, job: Job) -> Serving:
+    """The last champion as the lake still has it, for a night on which the registry has none."""
+    training, candidates = model.training, job.manifests(model.training.candidate)
+    for day, manifest in reversed(job.manifests(training.registered).items()):
+        if CHAMPION in manifest.details and day in candidates:
+            with tempfile.TemporaryDirectory() as scratch:
+                job.lake.blob(training.candidate, day).download(Path(scratch))
+                trained = model.load_model(Path(scratch, "model"))
+            predict = partial(trained.predict, **model.answer_options(job.settings))
+            number, name = manifest.details[CHAMPION], job.settings.registered_name(model.name)
+            message = f"{name} has lost its champion, so the lake's copy scores the new days."
+            job.notify("model_flagged", message, job.as_of)
+            served = ServedModel(predict, model.knowledge_of(trained))
+            return Serving(number, Training(number, manifest.details["tags"]), served)
+    return Serving()
 
 
 def served_model(model: ModelSpec, job: Job, service: Any) -> ServedModel:

@@ -1,16 +1,22 @@
 """Measuring a candidate against the champion, for the gate to decide on."""
 
+from collections.abc import Collection
+
 import pyarrow as pa
 
 from footfall.evaluation.outcome import Evaluation
 from footfall.evaluation.promotion import Champion, Comparison, Decision
 from footfall.evaluation.questions import Questions, ServedModel
+from footfall.report.content import visitors_by_shop
+from footfall.shops import valid_on
 
 from ...engine.job import Job
 from ...tracking.registry import ROLLED_BACK, Registry
 from ...tracking.training import Training
 from .champion import Serving, is_withdrawn
+from .inputs import PLAN
 from .model import ModelSpec
+from .training_record import champion_visitors
 from .training_window import TrainingWindow
 
 # Only a large loss counts there, which these many show.
@@ -35,7 +41,12 @@ def decided_without_contest(
 
 
 def measure_champion(
-    model: ModelSpec, job: Job, serving: Serving, candidate: ServedModel, evaluation: Evaluation
+    model: ModelSpec,
+    job: Job,
+    serving: Serving,
+    candidate: ServedModel,
+    evaluation: Evaluation,
+    window_rows: pa.Table,
 ) -> Champion:
     """On the shops that both models know, unless a change may have renamed them all."""
     assert serving.training and serving.model
@@ -58,6 +69,9 @@ def measure_champion(
         days_older=(job.day - training.newest_day).days,
         window_share=len(window.days) / training.day_count,
         lost_share=_lost_days(window, training) / training.day_count,
+        forgotten_share=_forgotten_share(
+            job, training, visitors_by_shop(window_rows), unknown, candidate
+        ),
         score_before_change=window.standing.score_before_change if has_changed else None,
     )
 
@@ -67,6 +81,25 @@ def _compare(questions: Questions, ours: ServedModel, theirs: ServedModel) -> Co
     shared = questions.keep(~questions.involving(unshared))
     our_ranks, their_ranks = (each.answer(shared).ranks(unshared) for each in (ours, theirs))
     return Comparison.of("champion", our_ranks, their_ranks, shared.cases["unit"])
+
+
+def _forgotten_share(
+    job: Job,
+    champion: Training,
+    visitors: dict[str, int],
+    new: frozenset[str],
+    candidate: ServedModel,
+) -> float:
+    """As when a week is sent again without one of its malls. Renamed shops come out even."""
+    shops, before = job.load(PLAN).shops, champion_visitors(champion) or {}
+    lacking = before.keys() - candidate.knowledge.shop_ids
+    if shops.num_rows:
+        lacking &= set(valid_on(shops, job.day)["shop_id"].to_pylist())
+
+    def share(counts: dict[str, int], shop_ids: Collection[str]) -> float:
+        return sum(counts.get(shop_id, 0) for shop_id in shop_ids) / max(sum(counts.values()), 1)
+
+    return share(before, lacking) - share(visitors, new)
 
 
 def _lost_days(window: TrainingWindow, champion: Training) -> int:

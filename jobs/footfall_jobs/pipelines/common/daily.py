@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from footfall.clock import Column, SiteClock, microseconds
-from footfall.evaluation.day_quality import ends_gradually
+from footfall.evaluation.day_quality import closing_instant
 
 
 def profile_rows(
@@ -21,14 +21,18 @@ def profile_rows(
     }
 
 
-def profile_visitors(user_ids: Column, arrivals: Column) -> dict[str, int | bool]:
+def profile_visitors(clock: SiteClock, user_ids: Column, arrivals: Column) -> dict[str, int | None]:
     """How many came, and how the day began and ended, for the same check."""
-    arrivals_us = microseconds(arrivals)
-    return {
-        "visitors": pc.count_distinct(user_ids).as_py() + user_ids.null_count,
-        "begins_gradually": ends_gradually(-arrivals_us),
-        "ends_gradually": ends_gradually(arrivals_us),
-    }
+    distinct, arrivals_us = pc.unique(user_ids).drop_null(), microseconds(arrivals)
+    visitors = pc.index_in(user_ids, distinct).fill_null(-1).to_numpy().copy()
+    visitors[visitors < 0] = len(distinct) + np.arange(user_ids.null_count)
+    profile: dict[str, int | None] = {"visitors": len(distinct) + user_ids.null_count}
+    for name, sign in (("opening_hour", -1), ("closing_hour", 1)):
+        instant_us = closing_instant(sign * arrivals_us, visitors)
+        profile[name] = instant_us and int(
+            clock.seconds_of_day(np.array([sign * instant_us]))[0] // 3600
+        )
+    return profile
 
 
 def rows_by_value(column: Column) -> dict[str, int]:

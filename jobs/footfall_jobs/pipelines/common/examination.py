@@ -41,7 +41,7 @@ class Examination:
             return None
         answers, listed = self.champion.answer(questions), shops["shop_id"].to_pylist()
         score = Score.of(answers, self.champion.knowledge, listed, closed_on(shops, day))
-        if self.arrivals[day] == "new":
+        if self.arrivals.get(day) == "new":
             self._figures[day] = self._figures_of(answers, score)
         return score
 

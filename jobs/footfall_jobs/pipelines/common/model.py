@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -57,6 +58,8 @@ class ModelSpec:
     answer_options: Callable[[Settings], dict[str, Any]] = lambda _: {}
     questions_of: Callable[[pa.Table, int], "Questions"]
     """At most so many, from rows of the table that is trained on."""
+    load_model: Callable[[Path], Any]
+    """A candidate's, from its folder."""
     knowledge_of: Callable[[Any], "Knowledge"]
     """From a service's model, of any release."""
 

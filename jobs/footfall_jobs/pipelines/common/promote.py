@@ -45,7 +45,7 @@ def promote(model: ModelSpec, job: Job) -> None:
             registry.promote(version)
         else:
             registry.set_alias(CHALLENGER, version)
-        metrics = registry.client.get_run(str(version.run_id)).data.metrics
+        recorded = registry.training_of(version)
         window = job.load(model.training.window)
         fault = registry_fault(registry, identity["fingerprint"], job.ledger, window)
 
@@ -57,7 +57,8 @@ def promote(model: ModelSpec, job: Job) -> None:
     job.details |= {
         alias: str(version.version),
         "method": version.tags["method"],
-        "metrics": metrics,
+        "metrics": dict(recorded.metrics) if recorded else {},
+        "tags": dict(version.tags),
         "fingerprint": identity["fingerprint"],
         "lasting_fault": fault,
     }
@@ -85,15 +86,21 @@ def _register(
         package = ModelPackage(model.name, model.service, folder / "served")
         rules = _site_rules(model, job)
         service = package.assemble(folder / "model", rules, plan, evaluation.queries)
+        rows = window.read()
         rival = decided_without_contest(job, registry, serving, identity["training"]) or (
-            measure_champion(model, job, serving, served_model(model, job, service), evaluation)
+            measure_champion(
+                model, job, serving, served_model(model, job, service), evaluation, rows
+            )
         )
-        verdict, rows = decide(evaluation, rival, job.settings.promotion), window.read()
+        verdict = decide(evaluation, rival, job.settings.promotion)
         changed_on = window.standing.changed_on
         tags = identity | {
             "owner": owner_id(job.settings),
             "rival": serving.number,
+            "data.first_day": str(window.days[0]),
+            "data.days": str(len(window.days)),
             "newest_day": str(job.day),
+            "test_score": str(evaluation.metrics[f"test/{evaluation.chosen}/mrr"]),
             "changed_on": "" if changed_on == date.min else str(changed_on),
             "trained_until": pc.max(rows[model.training.time_column]).as_py().isoformat(),
             "method": evaluation.chosen,
@@ -102,7 +109,7 @@ def _register(
             "flags": ",".join(verdict.flags),
             "footfall_version": __version__,
         }
-        champion = serving.training.version if serving.training and serving.model else None
+        champion = serving.training if serving.model else None
         record = record_training(model, job, rows, evaluation, verdict, champion)
         return register_training(registry, record, package, tags)
 

@@ -4,49 +4,39 @@ from collections.abc import Mapping
 from datetime import date
 
 import pyarrow as pa
-from pydantic import BaseModel
 
 from footfall.evaluation.changes import DayRecord
 from footfall.evaluation.judging import Arrival, Judge
 from footfall.tables import MODEL_SCORES
 
 from ...engine.job import Job
-from ...lake.digests import digest_table, fingerprint
 from ...lake.store import Partition
 from ...tracking.registry import open_registry
 from ...tracking.scores import log_scores
 from ...tracking.store import has_store
 from ...tracking.training import Training
-from .champion import Serving, find_champion, is_withdrawn
+from .champion import Serving, find_champion, is_withdrawn, stand_in
 from .examination import Examination
-from .inputs import PLAN
 from .model import ModelSpec
+from .origins import Origin, arrival_of, origin_in, origins_of
 from .score_notices import report_falls, report_waiting
 from .training_window import record_of
 
 
-class Origin(BaseModel, frozen=True):
-    """Digests of a day's rows, and of what they were made from."""
-
-    row_count: int = 0
-    rows: str = ""
-    deliveries: str = ""
-    reading: str = ""
-
-
 def score_days(model: ModelSpec, job: Job) -> None:
-    stored = job.manifests(model.training.scores)
+    stored, now = job.manifests(model.training.scores), job.load(origins_of(model))
     records = {day: record_of(manifest) for day, manifest in stored.items()}
-    scored = dict.fromkeys(job.units, Origin())
-    scored |= {day: Origin(**manifest.details["origin"]) for day, manifest in stored.items()}
-    origins = _origins(model, job)
-    published, changed = job.manifests(model.training.table), []
+    scored = {day: origin_in(stored[day]) if day in stored else Origin() for day in job.units}
+    origins, changed = {day: now[day] for day in job.units}, []
+    published = job.manifests(model.training.table)
+    may_have_champion = has_store(job.settings) or job.manifests(model.training.registered)
     for day in job.units:
-        records[day] = records.get(day, DayRecord()).model_copy(update={"waits_because": ""})
+        record = records.get(day, DayRecord())
+        records[day] = record.model_copy(update={"waits_because": ""})
         # Points that don't fit the plan are left out however long that lasts.
-        if published[day].details.get("misfit") or not has_store(job.settings):
+        if published[day].details.get("misfit") or not may_have_champion:
             records[day] = DayRecord()
-        elif scored[day].rows != origins[day].rows:
+        elif scored[day].rows != origins[day].rows or record.waits_because:
             changed.append(day)
     if not changed:
         _publish(model, job, records, origins, {})
@@ -54,13 +44,16 @@ def score_days(model: ModelSpec, job: Job) -> None:
 
     with open_registry(job.settings, model.name) as registry:
         serving, rows = find_champion(model, job, registry), {}
-        if serving.training and serving.model:
-            arrivals = {
-                day: _arrival(job, day, records[day], scored[day], origins[day], serving.training)
+        serving = serving if serving.number else stand_in(model, job)
+        if (champion := serving.training) and serving.model:
+            arrivals: dict[date, Arrival] = {
+                day: "new"
+                if is_withdrawn(champion, job.ledger)
+                else arrival_of(day, records[day], scored[day], origins[day], champion)
                 for day in changed
             }
             examination = Examination(model, job, serving.model, serving.number, arrivals)
-            _judge(job, records, examination, serving.training).judge(arrivals)
+            _judge(model, job, records, examination, champion).judge(arrivals)
             rows = examination.rows(records)
             job.notes += [_headline(day, rows[day]) for day in list(rows)[-1:]]
             report_falls(model, job, serving.number, records, changed)
@@ -81,44 +74,23 @@ def _headline(day: date, rows: pa.Table) -> str:
     return f"version {row['model_version']} answered {row['accuracy_at_1']:.1%} of {day} rightly"
 
 
-def _origins(model: ModelSpec, job: Job) -> dict[date, Origin]:
-    published, plan = job.manifests(model.training.table), digest_table(job.load(PLAN).shops)
-    return {
-        day: Origin(
-            row_count=published[day].rows,
-            rows=published[day].digest,
-            deliveries=fingerprint(job.ledger.manifest(day), plan),
-            reading=job.recipe,
-        )
-        for day in job.units
-    }
-
-
-def _arrival(
-    job: Job, day: date, record: DayRecord, scored: Origin, now: Origin, champion: Training
-) -> Arrival:
-    has_fallen = record.level == "fallen"
-    was_held = has_fallen and record.is_new and record.champion_changed_on == champion.changed_on
-    if day > champion.newest_day or is_withdrawn(champion, job.ledger) or was_held:
-        return "new"
-    if not scored.rows:
-        return "new" if champion.had_days_scored else "rebuilt"
-    if scored.deliveries == now.deliveries or scored.reading != now.reading:
-        return "resent" if has_fallen else "rebuilt"
-    # The champion may have been trained on just the day's first rows.
-    return "new" if now.row_count > 2 * scored.row_count else "resent"
-
-
 def _judge(
-    job: Job, records: dict[date, DayRecord], examination: Examination, champion: Training
+    model: ModelSpec,
+    job: Job,
+    records: dict[date, DayRecord],
+    examination: Examination,
+    champion: Training,
 ) -> Judge:
     return Judge(
         records,
         examination.score,
         lambda day: examination.questions(day).cases,
+        DayRecord(
+            champion=champion.number, champion_changed_on=champion.changed_on, night=job.as_of
+        ),
         champion.test_score,
-        champion.changed_on,
         job.settings.quality.max_score_fall,
+        job.lake.days(model.training.accepted),
     )
 
 

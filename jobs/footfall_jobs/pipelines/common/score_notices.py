@@ -37,7 +37,7 @@ def report_falls(
         day = group[-1]
         message = (
             f"{champion} did badly on {span_of_days(group)}: {records[day].fall}. "
-            f"{_outlook(day, records[day], standing, quality.lasting_days)}"
+            f"{_outlook(day, records[day], standing, quality.lasting_nights)}"
         )
         job.notify("model_degraded", message.strip(), day)
 
@@ -51,7 +51,7 @@ def report_waiting(model: ModelSpec, job: Job, obstacle: str, days: list[date]) 
     job.notify("model_degraded", message, days[-1])
 
 
-def _outlook(day: date, record: DayRecord, standing: Standing, lasting_days: int) -> str:
+def _outlook(day: date, record: DayRecord, standing: Standing, lasting_nights: int) -> str:
     if day in standing.changed_days:
         return f"That has lasted since {standing.changed_on}, so training now follows the change."
     if day not in standing.held:
@@ -60,4 +60,4 @@ def _outlook(day: date, record: DayRecord, standing: Standing, lasting_days: int
     if not record.is_new:
         restore = "`footfall restore FILE` brings back the rows that a file replaced."
         return f"Those rows are left out of training. {restore} {accept}"
-    return f"That is left out of training, unless it lasts for {lasting_days} days. {accept}"
+    return f"That is left out of training, unless it lasts for {lasting_nights} nights. {accept}"

@@ -11,6 +11,7 @@ from ...lake.deliveries.ledger import REJECTS
 from .expire import PIPELINE, expire
 from .inputs import CLOCK, PLAN, POLICY, reading_settings
 from .model import ModelSpec
+from .origins import origins_of
 from .training_window import record_of
 from .window import check_window, what_is_reported
 
@@ -59,11 +60,9 @@ def _score(model: ModelSpec) -> Stage:
         "Score the champion on each new day",
         partial(lazy(".score:score_days", __package__), model),
         replace(each_day_of(training.table), needs_redoing=is_waiting),
-        reads=(training.table, model.source, PLAN),
-        also_uses=(training.accepted,),
+        reads=(training.table, origins_of(model)),
+        also_uses=(PLAN, model.source, training.accepted, training.candidate, training.registered),
         writes=(training.scores,),
-        # Rows that these change were not sent again.
-        settings=(*reading_settings(model.source.input), "input.transform"),
         also_sees=(*_STORE_SETTINGS, "quality"),
     )
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from mlflow.entities.model_registry import ModelVersion
 from pydantic_core import to_jsonable_python
 
 from footfall.evaluation.outcome import Evaluation
@@ -18,6 +17,7 @@ from footfall.trajectories.calibration import Calibration
 from ...engine.job import Job
 from ...lake.digests import digest_table, fingerprint
 from ...tracking.runs import TrainingRecord, read_run_file
+from ...tracking.training import Training
 from .daily import add_up
 from .inputs import PLAN
 from .model import ModelSpec
@@ -32,7 +32,7 @@ def record_training(
     rows: pa.Table,
     evaluation: Evaluation,
     verdict: Verdict,
-    champion: ModelVersion | None,
+    champion: Training | None,
 ) -> TrainingRecord:
     window, shops = job.load(model.training.window), job.load(PLAN).shops
     counts = _row_counts(model, job)
@@ -47,7 +47,7 @@ def record_training(
         counts=counts,
         histograms=add_up(list(_details_by_day(model, job, "histograms").values())),
         days_left_out=window.gaps,
-        champion_visitors=read_run_file(champion, _VISITORS_FILE_NAME) if champion else None,
+        champion_visitors=champion_visitors(champion) if champion else None,
     )
     period = {"first_day": str(window.days[0]), "newest_day": str(job.day)}
     logged = {name: getattr(job.settings, name) for name in model.logged_settings}
@@ -65,6 +65,11 @@ def record_training(
             _VISITORS_FILE_NAME: json.dumps(visitors_by_shop(rows)),
         },
     )
+
+
+def champion_visitors(champion: Training) -> dict[str, int] | None:
+    """By shop, in its training window."""
+    return read_run_file(champion.run_id, _VISITORS_FILE_NAME) if champion.run_id else None
 
 
 def calibrations(model: ModelSpec, job: Job) -> dict[date, Calibration]:

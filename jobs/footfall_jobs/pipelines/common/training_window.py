@@ -207,12 +207,12 @@ def _recent_days(rows_by_day: Mapping[date, int], limits: WindowSettings) -> lis
 
 
 def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: "Standing") -> list[date]:
-    """The days since a change, and as many before it as are still of use but weigh less."""
+    """The days since a change, and after a mild one as many before it as weigh less."""
     days = [day for day in rows_by_day if day >= standing.changed_on]
-    room = standing.surviving_share * sum(map(rows_by_day.__getitem__, days))
+    room = sum(map(rows_by_day.__getitem__, days)) if standing.is_mild else 0
     for day in sorted(rows_by_day.keys() - set(days), reverse=True):
         room -= rows_by_day[day]
-        if room < 0:
+        if room <= 0:
             break
         days.insert(0, day)
     return days

@@ -35,7 +35,7 @@ def publish_payments(job: Job) -> None:
         payments = given.set_column(at, "wifi_infos", tidy_scans(given[at]))
         profile = {
             **profile_rows(clock, payments["time_stamp"]),
-            **profile_visitors(payments["user_id"], payments["time_stamp"]),
+            **profile_visitors(clock, payments["user_id"], payments["time_stamp"]),
             **profile_signals(payments),
             "rows_by_mall": rows_by_value(with_malls(payments, shops)["mall_id"]),
         }

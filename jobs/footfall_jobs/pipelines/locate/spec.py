@@ -69,6 +69,7 @@ LOCATE = ModelSpec(
     query_key="row_id",
     answer_options=lambda settings: {"user_key": find_user_key(settings)},
     questions_of=lazy("footfall.locate.monitoring:questions_of"),
+    load_model=lazy("footfall.locate.model:LocateModel.load"),
     knowledge_of=lazy("footfall.locate.monitoring:knowledge_of"),
     try_sample=lazy(".trial:try_payments", __package__),
     experiments={

@@ -138,6 +138,7 @@ NEXT_SHOP_FROM_VISITS = ModelSpec(
     query_kinds=(kinds.QUERY_VISITS,),
     query_key="trip_id",
     questions_of=lazy("footfall.next_shop.monitoring:questions_of"),
+    load_model=lazy("footfall.next_shop.model:NextShopModel.load"),
     knowledge_of=lazy("footfall.next_shop.monitoring:knowledge_of"),
     try_sample=lazy(".trial:try_visits", __package__),
     experiments={

@@ -7,6 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from footfall.clock import SiteClock
+
 from ...engine.job import Job
 from ...lake.deliveries.pieces import read_deliveries
 from ...lake.store import Partition
@@ -21,7 +23,7 @@ def match_stays(job: Job) -> None:
 
     def match(day: date) -> Partition:
         visits, counts = finder.match(read_stays(day), day)
-        return _partition(visits, counts, profiles[day])
+        return _partition(finder.clock, visits, counts, profiles[day])
 
     job.publish_days(VISITS, match)
 
@@ -43,11 +45,13 @@ def take_visits(job: Job) -> None:
         }
         if anonymous := given["user_id"].null_count:
             counts["dropped_invalid"] = anonymous
-        return _partition(visits, counts, profile_rows(clock, visits["arrived_at"], floors))
+        return _partition(clock, visits, counts, profile_rows(clock, visits["arrived_at"], floors))
 
     job.publish_days(VISITS, take)
 
 
-def _partition(visits: pa.Table, counts: Mapping[str, int], profile: dict[str, Any]) -> Partition:
-    visitors = profile_visitors(visits["user_id"], visits["arrived_at"])
+def _partition(
+    clock: SiteClock, visits: pa.Table, counts: Mapping[str, int], profile: dict[str, Any]
+) -> Partition:
+    visitors = profile_visitors(clock, visits["user_id"], visits["arrived_at"])
     return Partition(VISITS.in_order(visits), counts, profile | visitors)
