@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import deliveries, loaded_models, locate, next_shop, pipelines, stays
+from . import deliveries, loaded_models, locate, next_shop, pipelines, privacy, stays
 
 PARTS: dict[str, Callable[[bool], Iterable[dict[str, Any]]]] = {
     "points-to-visits": pipelines.points_to_visits,
@@ -13,6 +13,7 @@ PARTS: dict[str, Callable[[bool], Iterable[dict[str, Any]]]] = {
     "loaded-models": loaded_models.measure,
     "small-work": pipelines.small_work,
     "deliveries": deliveries.measure,
+    "privacy": privacy.measure,
     "stay-kernels": stays.measure,
     "next-shop-kernels": next_shop.measure,
     "locate-kernels": locate.measure,

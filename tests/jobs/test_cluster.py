@@ -257,7 +257,7 @@ def test_a_site_with_its_inputs_and_lake_on_s3_runs_two_nights(s3, tmp_path):
     put("visits/today.csv", visits_of(2))
     put("visits/_temporary/0/part-0.csv", visits_of(9))
     add_payments(0, 1, 2)
-    assert night()[1:] == ([596, 600, 600], [160] * 3)
+    assert night()[1:] == ([596, 600, 600], [156, 160, 160])
 
     assert not is_data_due(site.settings, "visits", day(3), datetime.now(UTC))
     put("visits/today.csv", pd.concat([visits_of(2)[:500], visits_of(3)]))
@@ -265,7 +265,7 @@ def test_a_site_with_its_inputs_and_lake_on_s3_runs_two_nights(s3, tmp_path):
     assert is_data_due(site.settings, "visits", day(3), datetime.now(UTC))
     add_payments(3)
     output, *counts = night()
-    assert counts == [[596, 600, 500, 600], [160] * 4]
+    assert counts == [[596, 600, 500, 600], [156, 160, 160, 160]]
     assert "read 1,100 visits from 1 file" in output
     assert "read 160 payments from 1 file" in output
     assert [len(site.versions(model)) for model in ("next-shop", "locate")] == [2, 2]
@@ -279,3 +279,11 @@ def test_a_site_with_its_inputs_and_lake_on_s3_runs_two_nights(s3, tmp_path):
     visits = read_lake_table("footfall/lake/mall/visits", s3)
     assert visits.groupby("date").size().tolist() == [596, 600, 600, 600, 1]
     assert visits["shop_id"].iloc[-1] == "s2"
+
+    erased = f"{VISITOR}-2-7"
+    assert site.command("audit", erased).exit_code == 1
+    assert f"{raw}/visits/today.csv" in site.command("erase", erased, "--delete-models").output
+    visits = read_lake_table("footfall/lake/mall/visits", s3)
+    assert visits.groupby("date").size().tolist() == [596, 600, 596, 600, 1]
+    held = site.command("audit", erased).output.splitlines()
+    assert held == [f"mall-locate version {n}: their hashed history" for n in (1, 2)]

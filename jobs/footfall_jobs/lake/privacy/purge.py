@@ -5,7 +5,7 @@ after an interruption starts again, and finds less to do.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
@@ -19,7 +19,7 @@ from footfall.privacy.visitors import Visitors
 from footfall.reading.ids import with_one_id_each
 
 from ..datasets import Blob, Dataset, IngestedTable, Retention, Table
-from ..deliveries.ledger import AppliedPolicy, Ledger, Piece
+from ..deliveries.ledger import AppliedPolicy, Delivery, Ledger, Piece
 from ..deliveries.pieces import in_buckets, read_piece, write_piece
 from ..store import Lake, Partition, partition_path
 from .policy import Policy
@@ -77,16 +77,19 @@ class Purge:
         if set(self._draft.policy.excluded) - self._policy.excluded.hints.keys():
             deliveries = self._draft.deliveries.items()
             self._draft.mark_unread({number for number, each in deliveries if each.excluded_rows})
-        self._draft.policy = applied(self._policy)
         return self._removed
 
     def _drop_trainings(self, datasets: list[Dataset]) -> None:
         """A training's results stand or fall together, and the next one makes them again."""
         hashes = hash_visitors(self._unwanted.pseudonyms, self._policy.key)
         for day in {day for dataset in datasets for day in self._lake.days(dataset)}:
-            if self._converts or any(self._holds(each, day, hashes) for each in datasets):
+            holders = (
+                each for each in datasets if self._converts or self._holds(each, day, hashes)
+            )
+            if holder := next(holders, None):
                 self._removed.trainings += 1
-                for dataset in datasets:
+                # It goes last, so that the rest is found again after an interruption.
+                for dataset in sorted(datasets, key=lambda each: each is holder):
                     self._lake.drop(dataset, day)
 
     def _holds(self, dataset: Dataset, day: date, hashes: Hashes) -> bool:
@@ -116,22 +119,32 @@ class Purge:
                 zip(stored, threads.map(self._rewrite_piece, stored.values()), strict=True)
             )
         for delivery in self._draft.deliveries.values():
-            for pieces in (delivery.pieces, delivery.set_aside):
-                old_pieces, pieces[:] = pieces[:], []
-                for old in old_pieces:
-                    new, excluded_rows = results[old.day, old.digest]
-                    if lost_rows := old.rows - (new.rows if new else 0):
-                        self._removed.rows[table.name] += lost_rows
-                        self._removed.sources.update(delivery.names)
-                    if excluded_rows:
-                        delivery.count_excluded(old.day, excluded_rows)
-                    if new:
-                        # Redoing a day may shift what is measured from it, and so others' visits.
-                        origin = "" if excluded_rows else old.identity
-                        changes = {"digest": new.digest, "rows": new.rows, "origin": origin}
-                        pieces.append(
-                            old if new.digest == old.digest else old.model_copy(update=changes)
-                        )
+            delivery.pieces = list(self._entered(delivery, delivery.pieces, results, table))
+            delivery.set_aside = list(self._entered(delivery, delivery.set_aside, results, table))
+
+    def _entered(
+        self,
+        delivery: Delivery,
+        pieces: list[Piece],
+        results: Mapping[tuple[date, str], _Rewritten],
+        table: Table,
+    ) -> Iterator[Piece]:
+        """What has become of some of a delivery's pieces."""
+        for old in pieces:
+            new, excluded_rows = results[old.day, old.digest]
+            if lost_rows := old.rows - (new.rows if new else 0):
+                self._removed.rows[table.name] += lost_rows
+                self._removed.sources.update(delivery.names)
+            if excluded_rows:
+                delivery.count_excluded(old.day, excluded_rows)
+            if new and new.digest == old.digest:
+                yield old
+            elif new:
+                # Redoing a day may shift what is measured from it, and so others' visits.
+                origin = "" if excluded_rows else old.identity
+                yield old.model_copy(
+                    update={"digest": new.digest, "rows": new.rows, "origin": origin}
+                )
 
     def _rewrite_piece(self, piece: Piece) -> _Rewritten:
         lake, table = self._lake, self._draft.table

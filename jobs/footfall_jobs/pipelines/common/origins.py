@@ -71,7 +71,7 @@ def arrival_of(
         return "altered" if any(now.versions) else "rebuilt"
     if scored.ingested == now.ingested or scored.versions == now.versions:
         is_replanned = scored.plan != now.plan and scored.transform == now.transform
-        return "altered" if is_replanned or has_fallen else "rebuilt"
+        return "altered" if is_replanned else "resent" if has_fallen else "rebuilt"
     # The champion may have been trained on just the day's first rows.
     if now.row_count > 2 * scored.row_count:
         return "new"

@@ -63,6 +63,9 @@ def enforce_policy(state: PipelineState, again: Visitors | None = None) -> Remov
         log.info("Applying the privacy settings to the stored %s…", draft.table)
     removed = Purge(state.lake, draft, policy, again).run(state.pipeline.datasets)
     state.commit(draft)
+    # Only now are the old pieces gone, so only now is the policy applied.
+    draft = draft.model_copy(update={"policy": applied(policy)})
+    state.commit(draft)
     if draft.deliveries and before.excluded != draft.policy.excluded:
         warn_of_idle_exclusion(state.settings, draft)
     return removed
