@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from footfall.privacy.pseudonyms import PREFIX
 from footfall.privacy.texts import mentions
+from footfall.privacy.visitors import Visitors
 from footfall.settings import Settings
 from footfall.storage import Location
 
@@ -69,8 +70,11 @@ def _rows_in_tables(
     lake, datasets = state.lake, state.pipeline.datasets
     tables = [each for each in datasets if isinstance(each, Table) and each.holds_visitors]
     parts = [part for table in tables for part in stored_parts(lake, table, state.ledger.table)]
+    per_file = state.settings.input.visitor_per_file
     with ThreadPoolExecutor(pa.cpu_count()) as threads:
-        found = threads.map(lambda at: their_rows(lake, at[1], at[0], request.visitors), parts)
+        found = threads.map(
+            lambda at: their_rows(lake, at[1], at[0], request.visitors, per_file), parts
+        )
         yield from ((*part, rows) for part, rows in zip(parts, found, strict=True) if rows.num_rows)
 
 
@@ -86,5 +90,9 @@ def _other_places(state: PipelineState, request: Request) -> Iterator[str]:
                 yield f"{blob.name}: in the training of {span_of_days(days)}"
     # A pseudonym in a path is no more than the ledger needs to keep their file out.
     names = pa.array([name for name in ledger.names if PREFIX not in name], pa.string())
-    if count := int(mentions(names, request.visitors).sum()):
+    # A number in a file's name is more likely its date.
+    telling = Visitors.of(
+        [each for each in request.ids if not each.isdigit()], request.visitors.key
+    )
+    if count := int(mentions(names, telling).sum()):
         yield f"{ledger.path}: in the names of {counted(count, 'raw file')}"

@@ -15,7 +15,7 @@ from ..engine.state import PipelineState
 from ..lake.privacy.policy import remember_erased
 from ..lake.privacy.purge import Removed
 from ..pipelines.common.model import ModelSpec
-from ..pipelines.common.privacy import enforce_policy
+from ..pipelines.common.privacy import enforce_policy, real_paths
 from ..pipelines.models import stored_models
 from ..tracking.histories import delete_holders
 from ..tracking.registry import open_registry
@@ -36,18 +36,18 @@ def erase(
     ids: tuple[str, ...], id_file: Location | None, settings: Settings, delete_models: bool
 ) -> None:
     """Later runs keep them out, even if their rows are sent again. This can't be undone."""
-    request, models, sources = Request.of(settings, ids, id_file), stored_models(settings), set()
+    request, models = Request.of(settings, ids, id_file), stored_models(settings)
     remember_erased(settings, request.visitors)
+    raw_files = []
     for model, pipeline in models:
         with locked_state(settings, pipeline, date.max) as state:
             removed = enforce_policy(state, again=request.visitors)
             _update_aggregates(model, state)
         click.echo(f"{model.source.input}: {_describe(removed)}.")
-        sources |= removed.sources
-    if sources:
+        raw_files += _raw_files(state, removed)
+    if raw_files:
         click.echo("These raw files held them, and aren't footfall's to change:")
-    for name in sorted(sources):
-        click.echo(f"  {name if is_on_s3(name) else os.path.normpath(settings.home / name)}")
+        click.echo("\n".join(f"  {line}" for line in raw_files))
 
     pipelines = {model.name: pipeline for model, pipeline in models if model.keeps_histories}
     for name, pipeline in pipelines.items() if has_store(settings) else ():
@@ -68,6 +68,18 @@ def _update_aggregates(model: ModelSpec, state: PipelineState) -> None:
     for stage in model.daily_stages:
         if not any(table.holds_visitors for table in stage.writes):
             run_stage(stage, state, without_spark)
+
+
+def _raw_files(state: PipelineState, removed: Removed) -> list[str]:
+    real = real_paths(state, removed.sources)
+    lines = [
+        real.get(name) or (name if is_on_s3(name) else os.path.normpath(state.settings.home / name))
+        for name in sorted(removed.sources)
+    ]
+    if removed.closed_days:
+        days = ", ".join(map(str, sorted(removed.closed_days)))
+        lines.append(f"those with the {state.ledger.table} of {days}, which have expired here")
+    return lines
 
 
 def _describe(removed: Removed) -> str:

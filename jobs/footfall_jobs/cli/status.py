@@ -11,6 +11,7 @@ from footfall.settings import Settings
 from ..engine.console import console, plain_table
 from ..engine.state import PipelineState
 from ..pipelines.common.model import ModelSpec
+from ..pipelines.common.privacy import real_paths
 from ..pipelines.models import models_of
 from ..tracking.registry import CHALLENGER, CHAMPION, by_hand, open_registry
 from ..tracking.store import has_store
@@ -49,8 +50,11 @@ def status(settings: Settings, day_count: int) -> None:
             console.print("Nothing is ingested yet.")
         if future := [day for day in ledger.days if day > (ledger.newest_day or day)]:
             console.print(f"Not used: rows dated in the future, from {future[0]} on.")
-        for refusal in ledger.refusals.values():
-            console.print(f"Refused: {refusal.message}", style="yellow")
+        # Only here is a path that names a visitor shown, or the file could never be mended.
+        paths = real_paths(state, ledger.refusals)
+        for name, refusal in ledger.refusals.items():
+            where = f" The file is {paths[name]}." if name in paths else ""
+            console.print(f"Refused: {refusal.message}{where}", style="yellow")
         _show_versions(settings, model.name)
 
 

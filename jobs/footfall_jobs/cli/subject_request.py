@@ -31,19 +31,21 @@ def id_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Request:
+    ids: list[str]
     visitors: Visitors
     hashes: Hashes
     """Under which models may know them."""
 
     @classmethod
     def of(cls, settings: Settings, ids: tuple[str, ...], id_file: Location | None) -> Self:
-        listed = listed_visitors(ids) + (read_id_list(id_file, "--ids") if id_file else [])
+        listed = listed_visitors(ids, may_have_cells=False)
+        listed += read_id_list(id_file, "--ids") if id_file else []
         if not listed:
             raise FootfallError("Give at least one visitor's id, or a file of them with --ids.")
         if not settings.privacy.pseudonymise and any(each.startswith(PREFIX) for each in listed):
             raise FootfallError("This site stores real ids, so give those and no pseudonyms.")
         key = site_key(settings)
-        return cls(Visitors.of(listed, key), history_hashes(listed, key))
+        return cls(listed, Visitors.of(listed, key), history_hashes(listed, key))
 
     def models(self, registry: Registry) -> list[Holder]:
         return models_holding(

@@ -5,6 +5,8 @@ history for a real id as for its pseudonym in the lake.
 """
 
 import hashlib
+import os
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -63,8 +65,11 @@ def pseudonyms_of(ids: Column, key: bytes) -> pa.Array:
     return on_distinct(ids, of_distinct)
 
 
-def pseudonym_of(user_id: str, key: bytes) -> str:
-    return pseudonyms_of(pa.array([user_id]), key)[0].as_py()
+def masked(text: str, key: bytes) -> str:
+    """Like a pseudonym, but another for each spelling, as the names of two files must be."""
+    if re.match(_PSEUDONYM, text):
+        return text
+    return PREFIX + hash_as_spelt(pa.array([os.fsencode(text)]), key).tobytes().hex()
 
 
 def pseudonymised(rows: pa.Table, key: bytes) -> pa.Table:

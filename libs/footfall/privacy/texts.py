@@ -12,9 +12,9 @@ from ..reading.conform import MALFORMED_LINE
 from .pseudonyms import pseudonyms_of
 from .visitors import Visitors
 
-_CELL_ENDS = r"""\s*[,;\t|"']\s*"""
-# An id may hold spaces, slashes, dots or colons, and may also end at one.
-_WORD_ENDS = (_CELL_ENDS, r"""[\s,;|"']+""", r"[^\w:.\-]+", r"[^\w\-]+")
+_CELL_ENDS = r"""^\s+|\s+$|\s*[,;\t|"]\s*"""
+# An id may hold spaces, quotes, slashes, dots or colons, and may also end at one.
+_WORD_ENDS = (_CELL_ENDS, r"""[\s,;|"=]+""", r"""[\s,;|"'=]+""", r"[^\w:.\-]+", r"[^\w\-]+")
 # A shorter word is an id only where one belongs, or `1` would be found on every first floor.
 _TELLING_LENGTH = 8
 
@@ -25,15 +25,17 @@ def mentions(texts: Column, visitors: Visitors) -> Flags:
     return np.logical_or.reduce(found)
 
 
-def rejects_of(rejects: pa.Table, visitors: Visitors) -> Flags:
+def rejects_of(rejects: pa.Table, visitors: Visitors, has_ids_as_file_names: bool = False) -> Flags:
     """For REJECTS. A line whose fields can't be told apart is theirs if any of them is their id."""
     if not (visitors and rejects.num_rows):
         return np.zeros(rejects.num_rows, np.bool_)
-    rows, is_line = rejects["row"], pc.equal(rejects["reason"], MALFORMED_LINE)
+    rows = rejects["row"]
     user_ids = pc.struct_field(pc.extract_regex(rows, r'"user_id": "(?P<id>[^"]*)"'), "id")
-    cells = pc.if_else(is_line, rows, user_ids)
-    is_theirs = _has_word(cells, visitors, _CELL_ENDS, 1)
-    return is_theirs | mentions(rows, visitors) | mentions(rejects["file"], visitors)
+    lines = pc.if_else(pc.equal(rejects["reason"], MALFORMED_LINE), rows, "")
+    is_theirs = visitors.among(_as_read(user_ids)) | _has_word(lines, visitors, _CELL_ENDS, 1)
+    if has_ids_as_file_names:
+        is_theirs |= visitors.among(_stems(rejects["file"]))
+    return is_theirs | mentions(rows, visitors)
 
 
 def masked_rejects(rejects: pa.Table, key: bytes, has_ids_as_file_names: bool) -> pa.Table:
@@ -43,24 +45,32 @@ def masked_rejects(rejects: pa.Table, key: bytes, has_ids_as_file_names: bool) -
     user_ids = pa.array([record.get("user_id") for record in records], pa.string())
     masked = []
     for text, record, pseudonym in zip(
-        texts, records, pseudonyms_of(user_ids, key).to_pylist(), strict=True
+        texts, records, pseudonyms_of(_as_read(user_ids), key).to_pylist(), strict=True
     ):
         shapes = {name: value and _shape_of(value) for name, value in record.items()}
         shapes |= {"user_id": pseudonym} if pseudonym else {}
         masked.append(json.dumps(shapes) if record else _shape_of(text))
     files = rejects["file"]
     if has_ids_as_file_names:
-        files = pseudonyms_of(pc.replace_substring_regex(files, r"\..*", ""), key)
+        files = pseudonyms_of(_stems(files), key)
     return pa.table([files, rejects["time"], rejects["reason"], masked], schema=rejects.schema)
 
 
 def _has_word(texts: Column, visitors: Visitors, ends: str, least_length: int) -> Flags:
     split = pc.split_pattern_regex(texts, ends)
-    # A number that passed through floating point has gained `.0`.
-    words = pc.replace_substring_regex(pc.list_flatten(split), r"^(\d+)\.0+$", r"\1")
+    words = _as_read(pc.list_flatten(split))
     is_long = pc.greater_equal(pc.utf8_length(words), least_length)
     rows = pc.list_parent_indices(split).filter(is_long).to_numpy()
     return np.bincount(rows[visitors.among(words.filter(is_long))], minlength=len(texts)) > 0
+
+
+def _as_read(ids: Column) -> Column:
+    """A number that passed through floating point has gained `.0`."""
+    return pc.replace_substring_regex(ids, r"^(\d+)\.0+$", r"\1")
+
+
+def _stems(file_names: Column) -> Column:
+    return pc.replace_substring_regex(file_names, r"\..*", "")
 
 
 def _record_of(text: str) -> dict[str, str | None]:

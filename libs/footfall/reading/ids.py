@@ -131,13 +131,14 @@ def mixes_spellings(user_ids: Column) -> bool:
     return bool(len(upper) and len(lower)) or len(forms.unique()) > 1
 
 
-def listed_visitors(lines: Iterable[str]) -> list[str]:
+def listed_visitors(lines: Iterable[str], may_have_cells: bool = True) -> list[str]:
     """The `address_keys` of each line's id, first cell and addresses, outside any comment."""
     ids = []
     for line in lines:
         entry = re.sub(r"(^|\s)#(\s.*|$)", "", line).strip()
         words = re.split(r"""[\s,;"']+""", entry)
-        ids += [cell.strip().strip("\"'") for cell in (entry, re.split(r"[,;\t]", entry)[0])]
+        cells = (entry, re.split(r"[,;\t]", entry)[0]) if may_have_cells else (entry,)
+        ids += [cell.strip().strip("\"'") for cell in cells]
         ids += [word for word in words if re.match(_ANY_ADDRESS, word)]
         for word in (word for word in words if re.match(_UUID, word)):
             ids += [word.lower(), word.upper()]

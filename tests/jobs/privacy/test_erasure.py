@@ -176,11 +176,25 @@ def test_an_id_in_a_path_reaches_neither_the_ledger_nor_a_message(tmp_path, capl
     path.write_text("shop_id,arrived_at\ns1,never\n")
     with pytest.raises(FootfallError, match=r"user_id=pseudo-\w+/a\.csv") as error:
         site.run("visits")
-    told = f"{error.value}{caplog.text}{site.events()}{site.command('status').output}"
-    assert VISITOR not in told
+    assert VISITOR not in f"{error.value}{caplog.text}{site.events()}"
+    assert f"The file is {path}." in site.command("status").output
     assert traces([tmp_path / "var/mall/_ingest/visits/_catalog.json"], [VISITOR]) == {}
-    site.command("forget", tmp_path / f"visits/user_id={VISITOR}-0-0/a.csv")
-    assert site.state.ledger.days == {}
+    assert f"visits/user_id={VISITOR}-0-0/a.csv" in site.command("erase", f"{VISITOR}-0-0").output
+
+
+def test_an_id_on_the_command_line_is_taken_whole(tmp_path):
+    site = Site(tmp_path)
+    rows = visits_of(0, trips=2).assign(user_id=["Smith"] * 4 + ["Smith, Anna"] * 4)
+    site.deliver(rows, "visits/a.csv")
+    site.run("visits")
+    site.command("erase", "Smith, Anna")
+    assert set(site.table()["user_id"]) == {"Smith"}
+
+
+def test_an_input_that_has_left_the_settings_still_gets_pseudonyms(site):
+    site = Site(site.folder, 'visits = "visits"', PSEUDONYMISE)
+    site.command("run", "ingest")
+    assert traces(files_under(site.settings.home), [VISITOR]) == {}
 
 
 @pytest.mark.slow

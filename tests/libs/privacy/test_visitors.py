@@ -72,13 +72,16 @@ def rejects(*rows):
         ('{"user_id": "17", "floor": "7"}', False),
         ('{"user_id": "12:00", "time": "025AC4109EB1"}', True),
         ("12:00;7;3;4;5;6", True),
+        (" 7 ,s1", True),
         ("12:00,17,7.5", False),
+        ('{"user_id": "o\'brien", "x": "far"}', True),
+        ("s1 id=anna@example.org", True),
         (f"mac={PHONE}/2026-03-02 12:00", True),
         ("12:00\tann lee@example.org\t4", True),
     ],
 )
 def test_a_rejected_row_is_theirs_wherever_their_id_stands(row, is_theirs):
-    visitors = Visitors.of(["7", PHONE, "ann lee@example.org"], KEY)
+    visitors = Visitors.of(["7", PHONE, "ann lee@example.org", "o'brien", "anna@example.org"], KEY)
     assert rejects_of(rejects(row), visitors).tolist() == [is_theirs]
 
 

@@ -177,10 +177,7 @@ class Intake:
         # Rows that were replaced must not come back, nor need those that have expired.
         fresh = Delivery(names=[], **read._asdict())
         if held.is_whole and (is_read_anew or rows_by_day([held]) == rows_by_day([fresh])):
-            origins = {piece.digest: piece.origin for piece in held.pieces}
             held.content, held.pieces, held.reject_paths, held.excluded_rows = read
-            for piece in held.pieces:
-                piece.origin = origins.get(piece.digest, "")
             self._by_content[read.content].append(record.delivery)
         return record.delivery
 

@@ -34,13 +34,6 @@ class Piece(BaseModel):
     """Unreadable rows of this day. Those without a time are shared among their batch's days."""
     replaced_by: int = 0
     """The version that set it aside, if one did."""
-    origin: str = ""
-    """Its digest before visitors were erased from it, or given pseudonyms."""
-
-    @property
-    def identity(self) -> str:
-        """What the tables that are made from it depend on."""
-        return self.origin or self.digest
 
 
 class Delivery(BaseModel):
@@ -125,8 +118,14 @@ class Ledger(BaseModel):
     unsent_events: list[Event] = []
     """Stored with their change until they reach the outbox, so that a kill can't lose them."""
     policy: AppliedPolicy = AppliedPolicy()
-    closed_days: list[date] = []
-    """Expired, while tables that were made from them are kept. Late rows would replace those."""
+    closed_days: dict[date, int] = {}
+    """The rows that expired days had, while tables that were made from them are kept."""
+    former_digests: dict[date, tuple[str, str]] = {}
+    """Of days that lost erased visitors or got pseudonyms: their digest, and the one before.
+
+    Their tables were changed alike. To redo them might shift what is measured from a day, and so
+    other people's visits.
+    """
 
     @classmethod
     def load(cls, lake: Lake, table: str) -> Self:
@@ -211,6 +210,9 @@ class Ledger(BaseModel):
     def without_days(self, days: set[date]) -> Self:
         """Files stay listed, so that expired days aren't read again."""
         draft = self.draft()
+        draft.former_digests = {
+            d: each for d, each in draft.former_digests.items() if d not in days
+        }
         for delivery in draft.deliveries.values():
             delivery.pieces = [piece for piece in delivery.pieces if piece.day not in days]
             delivery.set_aside = [piece for piece in delivery.set_aside if piece.day not in days]
@@ -225,7 +227,7 @@ class Ledger(BaseModel):
                 writes[piece.day, delivery.write or number].append(piece)
         days: dict[date, dict[tuple[str, ...], list[Piece]]] = defaultdict(dict)
         for (day, _), pieces in writes.items():
-            days[day][tuple(piece.identity for piece in pieces)] = pieces
+            days[day][tuple(piece.digest for piece in pieces)] = pieces
         return {day: [days[day][key] for key in sorted(days[day])] for day in sorted(days)}
 
     def versions_by_day(self) -> dict[date, tuple[int, ...]]:
@@ -241,10 +243,20 @@ class Ledger(BaseModel):
     def manifest(self, day: date) -> Manifest | None:
         if day not in self.days:
             return None
-        digest = fingerprint(
-            [[piece.identity for piece in delivery] for delivery in self.days[day]]
-        )
+        digest = self._digest(day)
+        now, former = self.former_digests.get(day, ("", ""))
+        digest = former if digest == now else digest
         return Manifest(self.format_version, digest, digest, self.rows(day))
+
+    def keep_digests(self, before: "Ledger", days: Iterable[date]) -> None:
+        """So that nothing is redone for these days."""
+        vars(self).pop("days", None)
+        for day in self.days.keys() & set(days):
+            if was := before.manifest(day):
+                self.former_digests[day] = self._digest(day), was.digest
+
+    def _digest(self, day: date) -> str:
+        return fingerprint([[piece.digest for piece in delivery] for delivery in self.days[day]])
 
     def rows(self, day: date) -> int:
         return sum(piece.rows for piece in self.pieces(day))

@@ -1,5 +1,6 @@
 """Files whose path names their visitor, as the ledger and messages may show them."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from functools import cache
@@ -12,7 +13,8 @@ from footfall.settings import Settings
 from .key import make_user_key
 
 _PARTITION = re.compile(r"(?<![^/])([^/=]+)=([^/]+)(?=/)")
-_FILE_STEM = re.compile(r"(?<![^/])[^/.]+(?=\.[^/]*$)")
+# An archive's members are the visitors, and not the archive.
+_ARCHIVE = re.compile(r"(?i)\.(zip|tgz|tar(\.\w+)?)$")
 
 
 def path_masker(settings: Settings, table: str) -> Callable[[str], str]:
@@ -25,16 +27,18 @@ def path_masker(settings: Settings, table: str) -> Callable[[str], str]:
         return bool(found.keys() & {"user_id", "trip_id"})
 
     def pseudonym(user_id: str) -> str:
-        from footfall.privacy.pseudonyms import pseudonym_of
+        from footfall.privacy.pseudonyms import masked
 
-        return pseudonym_of(user_id, key())
+        return masked(user_id, key())
 
     def of_partition(match: re.Match[str]) -> str:
-        return f"{match[1]}={pseudonym(unquote(match[2]))}" if is_visitor(match[1]) else match[0]
+        return f"{match[1]}={pseudonym(match[2])}" if is_visitor(match[1]) else match[0]
 
-    def masked(path: str) -> str:
-        if settings.input.visitor_per_file and table == "points":
-            path = _FILE_STEM.sub(lambda match: pseudonym(match[0]), path)
+    def masked_path(path: str) -> str:
+        if settings.input.visitor_per_file and table == "points" and not _ARCHIVE.search(path):
+            folder, name = posixpath.split(path)
+            stem, suffix = posixpath.splitext(name)
+            path = posixpath.join(folder, pseudonym(stem) + suffix)
         return _PARTITION.sub(of_partition, path) if "=" in path else path
 
-    return masked
+    return masked_path

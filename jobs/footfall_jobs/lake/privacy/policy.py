@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from footfall.errors import FootfallError
 from footfall.privacy.pseudonyms import key_check_of
-from footfall.privacy.texts import masked_rejects
+from footfall.privacy.texts import masked_rejects, rejects_of
 from footfall.privacy.visitors import Visitors
 from footfall.serving.user_key import KEY_FILE_VARIABLE
 from footfall.settings import Settings
@@ -55,6 +55,11 @@ class Policy:
                 record.is_pseudonymised = True
         excluded, erased = Visitors.of(excluded_ids, key), Visitors(key, record.erased)
         return cls(key, pseudonymises, excluded, erased, settings.input.visitor_per_file)
+
+    def without_unwanted(self, rejects: pa.Table) -> pa.Table:
+        for visitors in (self.excluded, self.erased):
+            rejects = rejects.filter(~rejects_of(rejects, visitors, self.has_ids_as_file_names))
+        return rejects
 
     def masked_rejects(self, rejects: pa.Table) -> pa.Table:
         return masked_rejects(rejects, self.key, self.has_ids_as_file_names)

@@ -37,6 +37,8 @@ class Removed:
     """Whose intermediate results held them."""
     sources: set[str] = field(default_factory=set)
     """The ledger's names of the files that brought them."""
+    closed_days: set[date] = field(default_factory=set)
+    """On which they were found, but whose files the ledger no longer knows."""
 
 
 class _Rewritten(NamedTuple):
@@ -55,9 +57,10 @@ def applied(policy: Policy) -> AppliedPolicy:
 class Purge:
     """Changes a draft of the ledger, and everything else at once."""
 
-    def __init__(self, lake: Lake, draft: Ledger, policy: Policy, again: Visitors | None) -> None:
+    def __init__(self, lake: Lake, ledger: Ledger, policy: Policy, again: Visitors | None) -> None:
         """`again` are looked for even if the ledger says that they are gone."""
-        self._lake, self._draft, self._policy, before = lake, draft, policy, draft.policy
+        self._lake, self._policy, before = lake, policy, ledger.policy
+        self._before, self._draft = ledger, ledger.draft()
         self._converts = policy.pseudonymises and not before.is_pseudonymised
         self._excluded = policy.excluded.without(before.excluded)
         self._unwanted = self._excluded | policy.erased.without(before.erased)
@@ -65,7 +68,8 @@ class Purge:
             self._unwanted |= again
         self._removed = Removed()
 
-    def run(self, datasets: Sequence[Dataset]) -> Removed:
+    def run(self, datasets: Sequence[Dataset]) -> tuple[Ledger, Removed]:
+        """Returns the draft."""
         holders = [each for each in datasets if each.holds_visitors]
         if self._unwanted or self._converts:
             for dataset in holders:
@@ -77,7 +81,7 @@ class Purge:
         if set(self._draft.policy.excluded) - self._policy.excluded.hints.keys():
             deliveries = self._draft.deliveries.items()
             self._draft.mark_unread({number for number, each in deliveries if each.excluded_rows})
-        return self._removed
+        return self._draft, self._removed
 
     def _drop_trainings(self, datasets: list[Dataset]) -> None:
         """A training's results stand or fall together, and the next one makes them again."""
@@ -104,10 +108,11 @@ class Purge:
         lake, holders = self._lake, self._draft.names_by_reject_path()
         for day, part in stored_parts(lake, table, self._draft.table):
             rows = lake.read(part, day)
-            is_theirs = are_theirs(rows, self._unwanted)
+            is_theirs = are_theirs(rows, self._unwanted, self._policy.has_ids_as_file_names)
             if is_theirs.any():
                 self._removed.rows[table.name] += int(is_theirs.sum())
                 self._removed.sources.update(holders.get(partition_path(part, day), ()))
+                self._removed.closed_days |= {day} & self._draft.closed_days.keys()
             if (is_theirs.any() or self._converts) and (was := lake.manifest(part, day)):
                 kept = table.in_order(self._converted(rows.filter(~is_theirs)))
                 lake.publish(part, day, Partition(kept, was.counts, was.details), was.fingerprint)
@@ -121,6 +126,12 @@ class Purge:
         for delivery in self._draft.deliveries.values():
             delivery.pieces = list(self._entered(delivery, delivery.pieces, results, table))
             delivery.set_aside = list(self._entered(delivery, delivery.set_aside, results, table))
+        changed = {
+            day for (day, digest), (new, _) in results.items() if not new or new.digest != digest
+        }
+        # A day that has lost excluded visitors is measured anew, as if they had never been read.
+        remeasured = {day for (day, _), each in results.items() if each.excluded_rows}
+        self._draft.keep_digests(self._before, changed - remeasured)
 
     def _entered(
         self,
@@ -137,14 +148,8 @@ class Purge:
                 self._removed.sources.update(delivery.names)
             if excluded_rows:
                 delivery.count_excluded(old.day, excluded_rows)
-            if new and new.digest == old.digest:
-                yield old
-            elif new:
-                # Redoing a day may shift what is measured from it, and so others' visits.
-                origin = "" if excluded_rows else old.identity
-                yield old.model_copy(
-                    update={"digest": new.digest, "rows": new.rows, "origin": origin}
-                )
+            if new:
+                yield old.model_copy(update={"digest": new.digest, "rows": new.rows})
 
     def _rewrite_piece(self, piece: Piece) -> _Rewritten:
         lake, table = self._lake, self._draft.table

@@ -30,18 +30,22 @@ def stored_parts(lake: Lake, table: Table, source: str) -> list[tuple[date, Tabl
     return parts
 
 
-def are_theirs(rows: pa.Table, visitors: Visitors) -> Flags:
+def are_theirs(rows: pa.Table, visitors: Visitors, has_ids_as_file_names: bool) -> Flags:
     if "user_id" in rows.column_names:
         return visitors.among(rows["user_id"])
-    return rejects_of(rows, visitors)
+    return rejects_of(rows, visitors, has_ids_as_file_names)
 
 
-def their_rows(lake: Lake, table: Table, day: date, visitors: Visitors) -> pa.Table:
+def their_rows(
+    lake: Lake, table: Table, day: date, visitors: Visitors, has_ids_as_file_names: bool = False
+) -> pa.Table:
     """Where there is a `user_id`, the other columns are read only if it has a match."""
     with lake.files.open(partition_path(table, day)) as stream:
         file = pq.ParquetFile(stream)
         columns = ["user_id"] if "user_id" in table.schema.names else None
-        is_theirs = are_theirs(file.read(columns, use_threads=False), visitors)
+        is_theirs = are_theirs(
+            file.read(columns, use_threads=False), visitors, has_ids_as_file_names
+        )
         if not is_theirs.any():
             return table.schema.empty_table()
         rows = file.read(table.schema.names, use_threads=False)

@@ -1,7 +1,8 @@
 """How long each table is kept, by `retention.tables` and by what is made from what."""
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import date
 
 from footfall.errors import FootfallError
@@ -12,16 +13,22 @@ from ...lake.datasets import IngestedTable, Retention, Table
 from ...lake.deliveries.ledger import REJECTS
 
 FOREVER = math.inf
-_LONGEST_PAUSE_DAYS = 14
+_LONGEST_PAUSE_DAYS = 3
+_STRAY_BELOW = 0.1
 
 
-def present_day(days: Sequence[date]) -> date:
+def present_day(rows_by_day: Mapping[date, int]) -> date:
     """From which ages are counted. It comes from the data, so a mistyped --date deletes nothing.
 
-    Nor does a misdated file: after a long pause, it takes three days of data to move on.
+    Nor do misdated rows: a few don't make a day, and after a pause it takes three days to move on.
     """
-    newest = days[-3:] or [date.min]
-    return newest[-1] if (newest[-1] - newest[0]).days <= _LONGEST_PAUSE_DAYS else newest[0]
+    recent = sorted(list(rows_by_day.values())[-28:]) or [0]
+    least_rows = _STRAY_BELOW * recent[len(recent) * 3 // 4]
+    newest = [day for day, rows in rows_by_day.items() if rows >= least_rows][-3:] or [date.min]
+    for day, following in itertools.pairwise(newest):
+        if (following - day).days > _LONGEST_PAUSE_DAYS:
+            return day
+    return newest[-1]
 
 
 def days_before(day: date, count: float) -> date:

@@ -6,9 +6,11 @@ from datetime import date
 from ...engine.job import Job
 from ...engine.stage import Pipeline, Resource
 from ...lake.datasets import Dataset, Retention
+from ...lake.deliveries.ledger import REJECTS
+from ...lake.privacy.search import stored_parts
 from ...tracking.registry import open_registry
 from ...tracking.retention import delete_old_versions
-from .ages import FOREVER, days_before, derivations, name_in_settings, own_ages, present_day
+from .ages import FOREVER, days_before, derivations, name_in_settings, own_ages
 from .model import ModelSpec
 from .training_window import MAX_PAUSE_IN_TRIP
 
@@ -28,9 +30,12 @@ def expire(model: ModelSpec, job: Job) -> None:
 def _expire_days(model: ModelSpec, job: Job, pipeline: Pipeline) -> None:
     first_kept = _first_kept_days(model, job, pipeline)
     _expire_ingested(model, job, pipeline, first_kept)
+    for day, part in stored_parts(job.lake, REJECTS, model.source.input):
+        if day < first_kept[REJECTS]:
+            job.lake.drop(part, day)
     registered = set(job.lake.days(model.training.registered))
     has_own_age = model.training.table in own_ages(pipeline, job.settings.retention)
-    for dataset in (each for each in pipeline.datasets if each != model.source):
+    for dataset in (each for each in pipeline.datasets if each not in pipeline.ingest.writes):
         for day in job.lake.days(dataset):
             limit = first_kept[dataset]
             # A backfill's training may still be under way, so it stays as long as its data does.
@@ -48,7 +53,7 @@ def _first_kept_days(model: ModelSpec, job: Job, pipeline: Pipeline) -> dict[Dat
     from footfall.evaluation.day_quality import LOOK_BACK_DAYS
 
     window, retention = job.load(model.training.window), job.settings.retention
-    today, ages = present_day(list(window.published)), own_ages(pipeline, retention)
+    today, ages = window.today, own_ages(pipeline, retention)
     by_keep_days = days_before(min(today, job.day), (retention.keep_days or FOREVER) - 1)
     first_needed = min(window.reach, days_before(today, job.settings.window.days - 1))
     if "trip_id" in model.source.schema.names:
@@ -86,6 +91,7 @@ def _expire_ingested(
     if expired := {piece.day for piece in job.ledger.stored_pieces if piece.day < limit}:
         draft = job.ledger.without_days(expired)
         oldest = min(first_kept[made] for _, made in derivations(pipeline))
-        draft.closed_days = sorted(day for day in {*draft.closed_days, *expired} if day >= oldest)
+        closed = draft.closed_days | {day: job.ledger.rows(day) for day in expired}
+        draft.closed_days = {day: rows for day, rows in closed.items() if day >= oldest}
         job.commit(draft)
         job.notes.append(f"deleted the ingested rows of {len(expired):,} days before {limit}")

@@ -14,7 +14,7 @@ from ...engine.console import counted
 from ...engine.job import Job
 from ...engine.scopes import LISTED_SOURCES
 from ...lake.deliveries.intake import Intake, ReadFile
-from ...lake.deliveries.ledger import REJECTS, Event, Ledger, Piece, Refusal
+from ...lake.deliveries.ledger import REJECTS, Event, Ledger, Refusal, rows_by_day
 from ...lake.deliveries.sources import NamedSource, file_stamp
 from ...lake.deliveries.versions import apply_versions
 from ...lake.privacy.paths import path_masker
@@ -26,6 +26,7 @@ from .model import ModelSpec
 from .privacy import warn_of_idle_exclusion
 
 log = logging.getLogger(__name__)
+_WHOLE_DAY_SHARE = 0.9
 
 
 class _Refused(NamedTuple):
@@ -52,6 +53,7 @@ def ingest(model: ModelSpec, job: Job) -> None:
     habit = job.settings.input.delivery
     replacements = apply_versions(job.lake, draft, versions, intake.held(), habit, job.map_tasks)
     intake.drop_what_has_left_no_trace()
+    draft = _without_late_rows(draft)
     paths = (masked(version.source.listed.path) for version in versions)
     notes, events = report_replacements(dict(zip(paths, replacements, strict=True)))
     draft.unsent_events += [*events, *_record_refusals(draft, refused)]
@@ -107,21 +109,27 @@ def _read(
         if result.rejected:
             reasons = describe_rejects(result.rejected)
             log.warning("%s: rows went to the rejects table: %s.", masked(file.path), reasons)
-        pieces = _of_open_days(result.pieces, job.ledger, masked(file.path))
         read[name] = ReadFile(
-            result.content, pieces, result.reject_paths, dict(result.excluded_rows)
+            result.content, result.pieces, result.reject_paths, dict(result.excluded_rows)
         )
     return read, refused
 
 
-def _of_open_days(pieces: list[Piece], ledger: Ledger, path: str) -> list[Piece]:
-    if closed := {piece.day for piece in pieces}.intersection(ledger.closed_days):
-        log.warning(
-            "%s: its rows of %s aren't read. The %s of that time have expired, and the tables "
-            "that were made from them are kept as they are.",
-            *(path, span_of_days(closed), ledger.table),
-        )
-    return [piece for piece in pieces if piece.day not in closed]
+def _without_late_rows(draft: Ledger) -> Ledger:
+    """A closed day's tables are made anew only from about as many rows as they were made from."""
+    rows = rows_by_day(draft.deliveries.values())
+    arrived = rows.keys() & draft.closed_days.keys()
+    late = {day for day in arrived if rows[day] < _WHOLE_DAY_SHARE * draft.closed_days[day]}
+    for day in arrived - late:
+        del draft.closed_days[day]
+    if not late:
+        return draft
+    log.warning(
+        "Rows of %s are passed over. The other %s of that time have expired, so the tables that "
+        "were made from them stay as they are, unless a day is sent whole.",
+        *(span_of_days(late), draft.table),
+    )
+    return draft.without_days(late)
 
 
 def _record_refusals(draft: Ledger, refused: Mapping[str, _Refused]) -> list[Event]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
@@ -9,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from footfall.clock import SiteClock, date_of, microseconds
-from footfall.privacy.pseudonyms import pseudonymised
-from footfall.privacy.texts import rejects_of
+from footfall.privacy.pseudonyms import PREFIX, pseudonymised
 from footfall.privacy.visitors import Visitors
 from footfall.reading.conform import Rows
 from footfall.reading.kinds import Kind
 from footfall.settings import Settings
 
+from ...engine.planner import is_configured
+from ...engine.scopes import LISTED_SOURCES
 from ...engine.state import PipelineState
 from ...lake.deliveries.ledger import Ledger
 from ...lake.privacy.key import find_user_key
@@ -45,11 +47,9 @@ def admit(read: Rows, policy: Policy, kind: Kind, clock: SiteClock) -> Admitted:
     if (is_unwanted := is_excluded | policy.erased.among(rows["user_id"])).any():
         rows = rows.filter(~is_unwanted)
 
-    for visitors in (policy.excluded, policy.erased):
-        rejects = rejects.filter(~rejects_of(rejects, visitors))
+    rejects = policy.without_unwanted(rejects)
     if policy.pseudonymises:
-        rejects = policy.masked_rejects(rejects)
-        rejects = rejects.filter(~rejects_of(rejects, policy.erased))
+        rejects = policy.without_unwanted(policy.masked_rejects(rejects))
     return Admitted(replace(read, rows=rows, rejects=rejects), Counter(excluded_rows))
 
 
@@ -58,10 +58,9 @@ def enforce_policy(state: PipelineState, again: Visitors | None = None) -> Remov
     policy, before = state.load(POLICY), state.ledger.policy
     if before == applied(policy) and not again:
         return Removed()
-    draft = state.ledger.draft()
-    if draft.deliveries:
-        log.info("Applying the privacy settings to the stored %s…", draft.table)
-    removed = Purge(state.lake, draft, policy, again).run(state.pipeline.datasets)
+    if state.ledger.deliveries:
+        log.info("Applying the privacy settings to the stored %s…", state.ledger.table)
+    draft, removed = Purge(state.lake, state.ledger, policy, again).run(state.pipeline.datasets)
     state.commit(draft)
     # Only now are the old pieces gone, so only now is the policy applied.
     draft = draft.model_copy(update={"policy": applied(policy)})
@@ -74,6 +73,17 @@ def enforce_policy(state: PipelineState, again: Visitors | None = None) -> Remov
 def excluded_visitors(state: PipelineState) -> Visitors:
     """For a command that stores nothing, and so does without a key if the site has none yet."""
     return Visitors.of(state.load(EXCLUDED_USER_IDS), find_user_key(state.settings) or b"none")
+
+
+def real_paths(state: PipelineState, names: Collection[str]) -> dict[str, str]:
+    """Of those files that are still there, and whose name in the ledger hides an id."""
+    masked = {name for name in names if PREFIX in name}
+    if not (masked and is_configured(state.pipeline, state.settings)):
+        return {}
+    sources = state.load(LISTED_SOURCES).values()
+    return {
+        name: file.path for each in sources for name, file in each.files.items() if name in masked
+    }
 
 
 def warn_of_idle_exclusion(settings: Settings, ledger: Ledger) -> None:

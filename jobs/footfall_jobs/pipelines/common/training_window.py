@@ -36,6 +36,8 @@ class TrainingWindow:
     """Of the same days."""
     days: list[date]
     """Those in the window, oldest first."""
+    today: date
+    """The day from which ages are counted."""
     reach: date
     """The first day that the window may hold, should left-out days or a change be taken back."""
     broken: dict[date, str]
@@ -165,7 +167,8 @@ class TrainingData:
 
         # A day past its own age is about to expire, and mustn't live on in a training.
         age_days = age_of(self.table, state.settings.retention)
-        first_day = days_before(present_day(list(published)), age_days - 1)
+        today = present_day({day: profile.rows for day, profile in profiles.items()})
+        first_day = days_before(today, age_days - 1)
         rows = {day: each.rows for day, each in published.items() if each.rows and day >= first_day}
         left_out = {*broken, *standing.held}
         recent = _recent_days({day: rows[day] for day in rows if day not in left_out}, limits)
@@ -173,7 +176,7 @@ class TrainingData:
         days = _outweighed_by_change({day: rows[day] for day in recent}, standing)
         read_day = partial(state.lake.read, self.table)
         return TrainingWindow(
-            state.as_of, published, profiles, days, reach, broken, standing, read_day
+            state.as_of, published, profiles, days, today, reach, broken, standing, read_day
         )
 
     def _broken_days(
