@@ -4,17 +4,16 @@ from dataclasses import asdict
 from datetime import date
 
 from ...engine.job import Job
-from ...engine.stage import Pipeline, Resource
+from ...engine.stage import Pipeline
 from ...lake.datasets import Dataset, Retention
 from ...lake.deliveries.ledger import REJECTS
 from ...lake.privacy.search import stored_parts
 from ...tracking.registry import open_registry
 from ...tracking.retention import delete_old_versions
 from .ages import FOREVER, days_before, derivations, name_in_settings, own_ages
+from .inputs import PIPELINE
 from .model import ModelSpec
 from .training_window import MAX_PAUSE_IN_TRIP
-
-PIPELINE = Resource("pipeline", lambda state: state.pipeline)
 
 
 def expire(model: ModelSpec, job: Job) -> None:

@@ -87,5 +87,6 @@ PLAN = Resource("plan", _plan, lambda plan, _: digest_table(plan.shops))
 EXCLUDED_USER_IDS = Resource("excluded users", _excluded_user_ids)
 # A model carries the exclusion list.
 POLICY = Resource("privacy policy", _policy, lambda policy, _: policy.excluded.hints)
+PIPELINE = Resource("pipeline", lambda state: state.pipeline)
 # A registered model carries the library, which must be the one that trained it.
 RELEASE = Resource("release", lambda _: __version__)

@@ -8,8 +8,7 @@ from ...engine.scopes import LISTED_SOURCES, Days, Sources, each_day_of
 from ...engine.stage import Pipeline, Resource, Stage, lazy
 from ...engine.state import PipelineState
 from ...lake.deliveries.ledger import REJECTS
-from .expire import PIPELINE, expire
-from .inputs import CLOCK, PLAN, POLICY, reading_settings
+from .inputs import CLOCK, PIPELINE, PLAN, POLICY, reading_settings
 from .model import ModelSpec
 from .origins import origins_of
 from .training_window import record_of
@@ -119,7 +118,7 @@ def _expire(model: ModelSpec) -> Stage:
     return Stage(
         f"{model.stage_prefix}expire",
         "Delete what retention no longer keeps",
-        partial(expire, model),
+        partial(lazy(".expire:expire", __package__), model),
         Days(newest_day_if_limited),
         reads=(training.registered, training.window, deliveries),
         also_uses=(PIPELINE,),
