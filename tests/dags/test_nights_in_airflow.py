@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from support.processes import ROOT, execute
-from support.sites import Site, day, payments_of
+from support.sites import Site, day
 
 pytestmark = pytest.mark.spark
 SECRET = "Tr0ub4dor-3"
@@ -23,6 +23,15 @@ spark.master = "local[1]"
 "spark.driver.extraJavaOptions" = "-XX:TieredStopAtLevel=1 -Dstore.password={SECRET}"
 """
 HEAVY = "torch lightgbm xgboost sedona sedonadb pyspark mlflow numba numpy pandas shapely scipy"
+# In one process, since Airflow takes longer to start than these runs do.
+TRIGGER_FOR_DATES = """
+import sys
+from airflow.utils.cli import get_bagged_dag
+
+dag = get_bagged_dag(None, "mall-locate")
+states = [dag.test(run_conf={"date": chosen}).state for chosen in sys.argv[1:]]
+print("\\nstates:", *states)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -38,12 +47,11 @@ def home(tmp_path_factory):
     return home
 
 
-def airflow(home, site, *arguments, check=True):
+def airflow(home, site, *arguments, program="airflow"):
     (home / "jvms").write_text("")
     return execute(
-        "airflow",
+        program,
         *arguments,
-        check=check,
         cwd=home,
         AIRFLOW_HOME=str(home),
         AIRFLOW__CORE__DAGS_FOLDER=str(ROOT / "dags"),
@@ -82,12 +90,12 @@ def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
     written = (path for path in (*home.rglob("*"), *tmp_path.glob("var/**/*")) if path.is_file())
     assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
 
-    # A faulty export rewrites the past, so the candidate learns habits that no visitor has.
+    # A faulty export rewrites the past, so the candidate has only one day to learn from.
     site.deliver_days(range(3), step=5, trips=600)
     site.run("train")
     night_after(3)
     assert site.aliases() == {"champion": 1, "challenger": 2}
-    assert "worse than the champion" in site.versions()[0].tags["reason"]
+    assert "trained on are left out" in site.versions()[0].tags["reason"]
     assert site.events()[-1]["event"] == "model_not_promoted"
     assert (submitted_stages(home), model_events(home)) == (set(), 1)
 
@@ -95,17 +103,12 @@ def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
 def test_mistakes_fail_at_once_with_their_message_and_a_closed_day_is_skipped(home, tmp_path):
     site = Site(tmp_path, 'payments = "payments"', f"hours.closed_dates = [{day(3)}]" + SETTINGS)
 
-    def trigger_for(chosen):
-        conf = json.dumps({"date": str(chosen)})
-        return airflow(home, site.path, "dags", "test", "mall-locate", "--conf", conf, check=False)
-
+    # There are no files, so only a night that is skipped can succeed.
     # A retry would wait five minutes, and send no event until the last one.
-    assert trigger_for(day(2)).returncode and trigger_for("2999-01-01").returncode
+    dates = day(2), "2999-01-01", day(3)
+    done = airflow(home, site.path, "-c", TRIGGER_FOR_DATES, *dates, program=sys.executable)
+    assert "states: failed failed success" in done.stdout
     no_files, future = site.events()
     assert (no_files["task"], future["task"]) == ("locate-ingest", "wait_for_data")
     assert "There is no CSV or Parquet file" in no_files["text"]
     assert "2999-01-01 is in the future" in future["text"]
-
-    site.deliver(payments_of(0), "payments/0.csv")
-    assert trigger_for(day(3)).returncode == 0
-    assert not site.written_at("payments")

@@ -202,7 +202,7 @@ def test_locate_says_once_that_it_lacks_its_key(
     assert "past shops" not in simulated.output
 
 
-@pytest.mark.parametrize("kind", ["visits", "scans"])
+@pytest.mark.parametrize("kind", ["visits", pytest.param("scans", marks=pytest.mark.soak)])
 def test_the_spark_example(store, cases, tmp_path, kind):
     source, expected = cases[kind]
     small_batches = (

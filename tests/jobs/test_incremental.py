@@ -264,5 +264,5 @@ def test_the_public_sets_lose_nothing(tmp_path, public_data, name):
     table = source.name.partition(".")[0]
     site = Site(tmp_path, f'{table} = "{source}"\nshops = "{source.parent}/shops.csv"')
     site.path.write_text(site.path.read_text().replace("Europe/Berlin", "UTC"))
-    site.run("window" if table == "visits" else "locate-window")
+    site.run(table)
     assert site.window.read().num_rows == len(pd.read_csv(source))

@@ -10,7 +10,7 @@ import pytest
 
 from footfall_jobs.cli.predict import predict_file
 from support.processes import ROOT, execute
-from support.sites import Site, day, read_lake_table, visits_of
+from support.sites import SMALL_MODELS, Site, day, read_lake_table, visits_of
 
 pytestmark = pytest.mark.slow
 
@@ -46,11 +46,12 @@ def release(tmp_path_factory):
 def test_a_lake_and_both_models_open_and_take_a_night_without_their_raw_files(release, tmp_path):
     site = Site(tmp_path)
     release(
-        """
+        f"""
 import shutil
 from footfall.simulate.site import simulate_site
 
 simulate_site(Path("."), "tiny", 0)
+Path("footfall.toml").write_text({SMALL_MODELS!r} + Path("footfall.toml").read_text())
 Path("later").mkdir()
 for path in list(Path("raw").glob("*/2018-01-06*")):
     path.rename(Path("later", path.name))

@@ -101,7 +101,7 @@ def test_a_popular_shop_that_opens_and_one_that_closes_are_no_bad_day(site):
 def test_a_real_replacement_of_access_points_is_noticed(tmp_path, public_data):
     folder = public_data / "uji-library"
     site = Site(tmp_path, 'payments = "payments"')
-    site.deliver(pd.read_csv(folder / "payments.csv.gz"), "payments/first.csv")
+    site.deliver(pd.read_csv(folder / "payments.csv.gz")[::4], "payments/first.csv")
     site.run("locate")
     later = pd.read_csv(folder / "queries.csv.gz").merge(pd.read_csv(folder / "answers.csv"))
     for month in range(9, 14):

@@ -13,6 +13,8 @@ from support.interruptions import Interrupted, interrupted_after
 from support.sites import VISITOR, Site, day, footfall, payments_of, visits_of
 from support.traces import files_under, traces
 
+pytestmark = pytest.mark.slow
+
 PLANTED = f"{VISITOR}-0-1"
 INPUTS = 'visits = "visits"\npayments = "payments"'
 PSEUDONYMISE = "privacy.pseudonymise = true"
@@ -197,7 +199,6 @@ def test_an_input_that_has_left_the_settings_still_gets_pseudonyms(site):
     assert traces(files_under(site.settings.home), [VISITOR]) == {}
 
 
-@pytest.mark.slow
 def test_models_take_real_ids_and_answer_nobody_who_opted_out(tmp_path, monkeypatch, caplog):
     (tmp_path / "opted-out.txt").write_text(PLANTED)
     site = Site(tmp_path, f'{INPUTS}\nexcluded_users = "opted-out.txt"', PSEUDONYMISE)

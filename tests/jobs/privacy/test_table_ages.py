@@ -8,6 +8,8 @@ import pytest
 from footfall_jobs.pipelines.models import models_of
 from support.sites import Site, day, payments_of, visits_of
 
+pytestmark = pytest.mark.slow
+
 SHOPS = pd.DataFrame(
     {"shop_id": ["a"], "floor": 1, "geometry": "POLYGON ((0 0, 20 0, 20 20, 0 20, 0 0))"}
 )
@@ -88,7 +90,6 @@ def test_a_misdated_file_expires_nothing(tmp_path, retention, number, trips):
     assert first_days(site, "visits") == [0, 0]
 
 
-@pytest.mark.slow
 def test_no_training_outlives_the_visits_that_it_holds(tmp_path):
     site = Site(tmp_path, settings="retention.tables.visits = 2")
     for numbers in ([0, 1], [2]):

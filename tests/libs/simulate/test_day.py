@@ -35,7 +35,7 @@ def test_the_feed_has_the_papers_statistics(tenth):
     assert lengths[:3].sum() == pytest.approx(0.97, abs=0.01)
     assert len(tenth.points) * 150 == pytest.approx(129e6, rel=0.1)
     unused = [name for name, count in detection.counts.items() if not count]
-    assert unused == ["dropped_invalid", "dropped_excluded", "dropped_long_track"]
+    assert unused == ["dropped_invalid", "dropped_long_track"]
 
 
 def test_points_are_in_order_and_of_their_day(tenth):
