@@ -1,4 +1,5 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= python$(PYTHON_VERSION)
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 SIZE ?= quick
@@ -25,7 +26,7 @@ test-quick: setup ## Run the tests that need no Spark
 test-cluster: java setup ## Run both pipelines on a Spark cluster, PostgreSQL and S3, all on loopback
 	@scripts/with-cluster-tools pytest -m cluster
 
-test-image: ## Play the Dockerfile in a chroot and run the demo there; needs root and debootstrap
+test-image: ## Play the Dockerfile in a chroot and run the demo there; needs root, debootstrap and micromamba
 	@$(PYTHON) scripts/run_in_image.py sh -c "$$(cat scripts/check-image)"
 
 test-soak: java setup ## Kill runs at many random moments
@@ -57,13 +58,14 @@ java:
 	  | awk -F '"' '/version "/ {ok = $$2 + 0 >= 17} END {exit !ok}' \
 	  || { echo "footfall needs Java 17 or later, for Spark. Install it, or set JAVA_HOME." >&2; exit 1; }
 
-# Every pin has a wheel for these versions of Python.
-$(VENV)/.installed: requirements.txt pyproject.toml
-	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null \
-	  || { echo "footfall needs Python 3.11, 3.12 or 3.13, with venv. Install one, or pass PYTHON=path." >&2; exit 1; }
+# Airflow and Sedona have no release for a later Python.
+$(VENV)/.installed: requirements.txt pyproject.toml .python-version
+	@$(PYTHON) -c 'import sys, ensurepip; sys.exit(not sys.version.startswith("$(PYTHON_VERSION)."))' 2>/dev/null \
+	  || { echo "footfall needs Python $(PYTHON_VERSION), with venv. Install it, or pass PYTHON=path." >&2; exit 1; }
 	@echo "Building the environment in $(VENV); the first time takes a few minutes."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@test -x $(BIN)/python$(PYTHON_VERSION) || $(PYTHON) -m venv --clear $(VENV)
 	@test $(TORCH) = gpu || scripts/install-cpu-torch $(BIN)/pip requirements.txt
+	@scripts/install-gensim $(BIN)/pip requirements.txt
 	@$(BIN)/pip install --quiet --requirement requirements.txt
 	@$(BIN)/pip install --quiet --no-deps --editable .
 	@touch $@

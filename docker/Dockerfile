@@ -1,16 +1,17 @@
 # One image for Airflow, Spark and MLflow, so that a driver and its workers run the same code.
 # `make test-image` plays these steps without Docker.
-FROM debian:bookworm
+FROM python:3.14-slim-bookworm
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends \
-        ca-certificates curl libgomp1 openjdk-17-jre-headless procps python3-venv tini \
+        ca-certificates curl g++ libgomp1 openjdk-17-jre-headless procps tini \
     && rm -rf /var/lib/apt/lists/*
 
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=true
-COPY requirements.txt scripts/install-cpu-torch /opt/footfall/
+COPY requirements.txt scripts/install-cpu-torch scripts/install-gensim /opt/footfall/
 RUN python3 -m venv /opt/venv \
     && /opt/footfall/install-cpu-torch pip /opt/footfall/requirements.txt \
+    && /opt/footfall/install-gensim pip /opt/footfall/requirements.txt \
     && pip install --requirement /opt/footfall/requirements.txt
 COPY pyproject.toml README.md /opt/footfall/
 COPY libs /opt/footfall/libs

@@ -1,8 +1,8 @@
 """Runs a command in docker/Dockerfile's image, without Docker: run_in_image.py COMMAND...
 
-Needs root on Linux, debootstrap and overlayfs. Each step is a layer, kept in var/image or
-FOOTFALL_IMAGE_FOLDER until it or a step before it changes. Mounts are private to one command, and
-never inside a layer.
+Needs root on Linux, debootstrap, micromamba and overlayfs. Each step is a layer, kept in var/image
+or FOOTFALL_IMAGE_FOLDER until it or a step before it changes. Mounts are private to one command,
+and never inside a layer.
 """
 
 import ast
@@ -46,8 +46,9 @@ class Image:
 
     def play(self, instruction: str, text: str) -> None:
         match instruction:
-            case "FROM" if text.startswith("debian:"):
-                self._add_layer(text, partial(bootstrap, text.removeprefix("debian:")))
+            case "FROM" if text.startswith("python:"):
+                version, suite = text.removeprefix("python:").split("-slim-")
+                self._add_layer(text, partial(bootstrap, version, suite))
             case "RUN":
                 variables = self.arguments | download_settings()
                 self._add_layer(text, partial(self.run, ["sh", "-c", text], variables))
@@ -98,8 +99,13 @@ def steps() -> Iterator[list[str]]:
         yield step.split(maxsplit=1)
 
 
-def bootstrap(suite: str, layer: Path) -> None:
+def bootstrap(python_version: str, suite: str, layer: Path) -> None:
+    """Stands in for the published image: Debian, with Python under /usr/local."""
     subprocess.run([*PRIVATELY, "debootstrap", "--variant=minbase", suite, layer], check=True)
+    shutil.rmtree(prefix := layer / "usr/local")
+    create = ("micromamba", "create", "--quiet", "--yes", "--channel", "conda-forge")
+    places = ("--prefix", prefix, "--relocate-prefix", "/usr/local", "--always-copy")
+    subprocess.run([*create, *places, f"python={python_version}"], check=True)
     # Docker would mount it.
     (layer / "dev/shm").chmod(0o1777)
 
@@ -161,8 +167,8 @@ def new_scratch() -> Path:
 
 
 def main(command: list[str]) -> None:
-    if os.geteuid() or not shutil.which("debootstrap"):
-        sys.exit("This needs root and debootstrap.")
+    if os.geteuid() or not all(map(shutil.which, ("debootstrap", "micromamba"))):
+        sys.exit("This needs root, debootstrap and micromamba.")
     os.umask(0o022)
     LAYERS.mkdir(parents=True, exist_ok=True)
     with (FOLDER / "lock").open("w") as lock:

@@ -41,7 +41,7 @@ def find(sorted_keys: NDArray[Any], keys: NDArray[Any]) -> Integers:
     return np.where(sorted_keys[positions] == keys, positions, -1)
 
 
-def ratio(numerators: NDArray[Any], denominators: NDArray[Any]) -> Floats:
+def ratio(numerators: NDArray[Any], denominators: NDArray[Any] | np.number) -> Floats:
     """A quotient that is 0 where the denominator is."""
     return numerators / np.where(denominators == 0, np.inf, denominators)
 
@@ -54,7 +54,7 @@ class Groups:
     row_count: int
 
     @classmethod
-    def of_sizes(cls, sizes: Integers) -> "Groups":
+    def of_sizes(cls, sizes: Integers) -> Groups:
         return cls(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
 
     def sum(self, values: NDArray[Any]) -> Floats:

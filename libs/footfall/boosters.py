@@ -6,7 +6,7 @@ Each library is imported when it is first used, so that a served model loads onl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from scipy import sparse
 from .arrays import Flags, Floats, Integers
 
 Library = Literal["lightgbm", "xgboost"]
-Matrix: TypeAlias = Floats | sparse.csr_matrix
+type Matrix = Floats | sparse.csr_matrix
 ModelFile = NDArray[np.uint8]
 """In the library's own format. An array, so that `records.pack` can store it."""
 

@@ -4,7 +4,6 @@ from bisect import bisect
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ DAY_US = DAY_S * SECOND_US
 EPOCH = date(1970, 1, 1)
 _PERIOD_S = 365 * DAY_S
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def microseconds(instants: Column) -> NDArray[np.int64]:

@@ -4,11 +4,9 @@ import io
 from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from itertools import count, takewhile
-from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
-
-Record = TypeVar("Record")
 
 
 def pack(record: Any) -> bytes:
@@ -17,7 +15,7 @@ def pack(record: Any) -> bytes:
     return file.getvalue()
 
 
-def unpack(kind: type[Record], content: bytes) -> Record:
+def unpack[Record](kind: type[Record], content: bytes) -> Record:
     with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
         return _build(kind, arrays, "record")
 

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import fs
 
-Location: TypeAlias = Path | str
+type Location = Path | str
 _S3 = "s3://"
 _CREDENTIALS = re.compile(r"^[^/]*(:.*)?@|\?\w+=")
 

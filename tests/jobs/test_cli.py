@@ -87,7 +87,7 @@ def test_an_id_never_becomes_a_formula(tmp_path):
     ("arguments", "message"),
     [
         (["java", "JAVA_HOME=/nowhere"], "Java 17"),
-        (["setup", "VENV=var/none", "PYTHON=nowhere"], "Python 3.11"),
+        (["setup", "VENV=var/none", "PYTHON=nowhere"], "Python 3.14"),
     ],
 )
 def test_make_says_what_is_missing(arguments, message):

@@ -103,7 +103,7 @@ def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
         for kind in _KINDS_IN_TURN:
             try:
                 batch = next(raw_batches(Slice(file), kind, ReadingSettings()))
-            except (FootfallError, OSError, EOFError, ValueError, StopIteration):
+            except FootfallError, OSError, EOFError, ValueError, StopIteration:
                 continue
             if kind is kinds.SHOPS:
                 # Any table with a shop_id fits, so take the one that looks most like a plan.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -17,11 +17,9 @@ from ..lake.deliveries.ledger import Ledger
 from ..lake.store import Lake, Manifest, Partition
 from .console import counted
 from .events import notify
-from .stage import Resource, Value
+from .stage import Resource
 from .staleness import Work, recipe
 from .state import PipelineState
-
-SomeSection = TypeVar("SomeSection", bound=Section)
 
 
 class Job:
@@ -59,7 +57,7 @@ class Job:
         self._require(self._state.pipeline.source)
         self._state.commit(ledger)
 
-    def load(self, resource: Resource[Value]) -> Value:
+    def load[Value](self, resource: Resource[Value]) -> Value:
         self._require(resource)
         return self._state.load(resource)
 
@@ -116,7 +114,7 @@ def _publish(
     return partition.rows.num_rows
 
 
-def _limited_to(section: SomeSection, paths: Iterable[str]) -> SomeSection:
+def _limited_to[SomeSection: Section](section: SomeSection, paths: Iterable[str]) -> SomeSection:
     """A copy in which every other setting raises AttributeError."""
     inner = defaultdict(list)
     for path in paths:

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from footfall.errors import FootfallError
-from footfall.parallel import Item, MapTasks, Result, map_serially
+from footfall.parallel import MapTasks, map_serially
 from footfall.settings import Settings
 
 from .console import progress_bar
@@ -40,7 +40,7 @@ class SparkTasks:
         is_running = "context" in vars(self) and work.stage.spark_from_rows is not None
         return self if is_running or needs_spark(work, self._settings) else map_serially
 
-    def __call__(
+    def __call__[Item, Result](
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str
     ) -> list[Result]:
         if not items:
@@ -76,7 +76,7 @@ class SparkTasks:
         return results
 
     @cached_property
-    def context(self) -> "SparkContext":
+    def context(self) -> SparkContext:
         from .spark_start import start_spark
 
         return start_spark(self._settings)
@@ -88,7 +88,9 @@ class SparkTasks:
         return sum(stage.numCompletedTasks for stage in stages if stage)
 
 
-def _returning_errors(task: Callable[[Item], Result], item: Item) -> Result | Exception:
+def _returning_errors[Item, Result](
+    task: Callable[[Item], Result], item: Item
+) -> Result | Exception:
     """Spark would retry a user's mistake or a full disk, then bury it in a Java stack trace."""
     try:
         return task(item)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from importlib.util import resolve_name
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..lake.datasets import Dataset, IngestedTable
 
@@ -15,9 +15,6 @@ if TYPE_CHECKING:
     from .staleness import Work
     from .state import PipelineState
 
-Value = TypeVar("Value")
-Key = TypeVar("Key")
-
 
 def lazy(name: str, package: str | None = None) -> Callable[..., Any]:
     """The function `"module:function"`, which is imported only when it is called."""
@@ -25,31 +22,31 @@ def lazy(name: str, package: str | None = None) -> Callable[..., Any]:
 
 
 @dataclass(frozen=True)
-class Resource(Generic[Value]):
+class Resource[Value]:
     """An input that isn't one day of a dataset, such as the floor plan or the training window."""
 
     name: str
     """Resources of one name are one value, which is loaded once."""
-    load: Callable[["PipelineState"], Value]
+    load: Callable[[PipelineState], Value]
     relevant_part: Callable[[Value, date], object] = lambda value, _day: value
     """What about it decides a day's result, as something that JSON can hold."""
     reads: tuple[Dataset, ...] = ()
     """The datasets that it is derived from."""
 
 
-class Scope(Protocol[Key]):
+class Scope[Key](Protocol):
     """How a stage's work divides into units that are done, and become stale, one by one."""
 
-    def inputs(self, stage: "Stage", state: "PipelineState") -> Mapping[Key, object]:
+    def inputs(self, stage: Stage, state: PipelineState) -> Mapping[Key, object]:
         """Every unit, with the digests of what it is made from."""
 
-    def recorded(self, stage: "Stage", state: "PipelineState", key: Key) -> str | None:
+    def recorded(self, stage: Stage, state: PipelineState, key: Key) -> str | None:
         """The fingerprint that the unit's stored result was made with."""
 
-    def rows(self, state: "PipelineState", keys: list[Key]) -> int:
+    def rows(self, state: PipelineState, keys: list[Key]) -> int:
         """About how many rows these units have to read."""
 
-    def holds_up_readers(self, work: "Work", state: "PipelineState") -> bool:
+    def holds_up_readers(self, work: Work, state: PipelineState) -> bool:
         """Whether a stage that reads its results has to wait for this work."""
 
 
@@ -57,7 +54,7 @@ class Scope(Protocol[Key]):
 class Stage:
     name: str
     summary: str
-    run: Callable[["Job"], None]
+    run: Callable[[Job], None]
     scope: Scope[Any]
     reads: tuple[Dataset | Resource[Any], ...]
     writes: tuple[Dataset, ...]
@@ -71,7 +68,7 @@ class Stage:
     """To be raised when the same inputs and settings would give another result."""
     spark_from_rows: int | None = None
     """With fewer rows, starting a local Spark costs more than it saves. None: never on Spark."""
-    prepare: Callable[["PipelineState"], object] = lambda _state: None
+    prepare: Callable[[PipelineState], object] = lambda _state: None
     """Runs each time, before the stage's stale units are looked for."""
 
     @property

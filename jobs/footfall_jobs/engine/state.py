@@ -11,7 +11,7 @@ from footfall.settings import Settings
 from ..lake.datasets import Dataset, Retention, Table
 from ..lake.deliveries.ledger import Ledger
 from ..lake.store import Lake, Manifest
-from .stage import Pipeline, Resource, Value
+from .stage import Pipeline, Resource
 
 
 @dataclass
@@ -39,7 +39,7 @@ class PipelineState:
             return day
         raise FootfallError(f"input.{self.pipeline.source.input} holds no rows.")
 
-    def load(self, resource: Resource[Value]) -> Value:
+    def load[Value](self, resource: Resource[Value]) -> Value:
         if resource.name not in self._resources:
             self._resources[resource.name] = resource.load(self)
         return self._resources[resource.name]

@@ -84,4 +84,4 @@ def _add_contents(lake: Lake, draft: Ledger) -> None:
         rows = (HashedRows.load(lake, draft.table, [piece]).row for piece in delivery.pieces)
         # The run that needs a damaged piece mends it, or says so.
         with suppress(DamagedPieceError):
-            delivery.content = sum_of_hashes(hashes.sum() for hashes in rows)
+            delivery.content = sum_of_hashes(int(hashes.sum()) for hashes in rows)

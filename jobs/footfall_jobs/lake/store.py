@@ -100,7 +100,7 @@ class Lake:
                     fields = json.loads(file.read())
         except FileNotFoundError:
             return None
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise FootfallError(
                 f"{self.files.uri}/{path} is damaged, or wasn't written by footfall. "
                 "Delete it, and the next run makes it again."

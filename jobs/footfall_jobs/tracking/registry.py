@@ -25,11 +25,11 @@ CHAMPION, CHALLENGER, PREVIOUS = "champion", "challenger", "previous"
 ROLLED_BACK = "It was rolled back."
 
 
-def model_id(version: "ModelVersion") -> str:
+def model_id(version: ModelVersion) -> str:
     return str(version.source).removeprefix("models:/")
 
 
-def by_hand(version: "ModelVersion") -> str:
+def by_hand(version: ModelVersion) -> str:
     """Why nothing is known of a version."""
     return (
         f"version {version.version} wasn't trained by footfall. To hand back to footfall, "
@@ -38,7 +38,7 @@ def by_hand(version: "ModelVersion") -> str:
 
 
 @contextmanager
-def open_registry(settings: Settings, model: str) -> Iterator["Registry"]:
+def open_registry(settings: Settings, model: str) -> Iterator[Registry]:
     """MLflow is imported only here, as that takes seconds. Its failures become plain messages."""
     import mlflow
     from sqlalchemy.exc import SQLAlchemyError
@@ -65,7 +65,7 @@ class Registry:
         self.name = settings.registered_name(model)
 
     @cached_property
-    def client(self) -> "MlflowClient":
+    def client(self) -> MlflowClient:
         from mlflow import MlflowClient
 
         create_store(self.settings)
@@ -88,7 +88,7 @@ class Registry:
     def exists(self) -> bool:
         return bool(self.client.search_registered_models(f"name = '{self.name}'"))
 
-    def versions(self) -> list["ModelVersion"]:
+    def versions(self) -> list[ModelVersion]:
         """Newest first."""
         found = self.client.search_model_versions(f"name = '{self.name}'")
         return sorted(found, key=lambda version: -int(version.version))
@@ -98,20 +98,20 @@ class Registry:
         aliases = self.client.get_registered_model(self.name).aliases if self.exists() else {}
         return {alias: str(number) for alias, number in aliases.items()}
 
-    def aliased(self, alias: str) -> "ModelVersion | None":
+    def aliased(self, alias: str) -> ModelVersion | None:
         number = self.aliases().get(alias)
         return self.client.get_model_version(self.name, number) if number else None
 
-    def set_alias(self, alias: str, version: "ModelVersion | None") -> None:
+    def set_alias(self, alias: str, version: ModelVersion | None) -> None:
         if version:
             self.client.set_registered_model_alias(self.name, alias, version.version)
         elif self.aliased(alias):
             self.client.delete_registered_model_alias(self.name, alias)
 
-    def tag(self, version: "ModelVersion", key: str, value: str) -> None:
+    def tag(self, version: ModelVersion, key: str, value: str) -> None:
         self.client.set_model_version_tag(self.name, version.version, key, value)
 
-    def training_of(self, version: "ModelVersion") -> Training | None:
+    def training_of(self, version: ModelVersion) -> Training | None:
         """None for a model that footfall didn't train.
 
         The run knows a model of ours that was registered again by hand, and the version knows one
@@ -135,13 +135,13 @@ class Registry:
         found = f"tags.training = '{training}' and tags.rolled_back = 'true'"
         return bool(self.client.search_runs([self.experiment_id()], found))
 
-    def load(self, version: "ModelVersion") -> "Service":
+    def load(self, version: ModelVersion) -> Service:
         import mlflow
 
         model = mlflow.pyfunc.load_model(f"models:/{self.name}/{version.version}", True)
         return model.unwrap_python_model()
 
-    def promote(self, version: "ModelVersion") -> None:
+    def promote(self, version: ModelVersion) -> None:
         """Safe to repeat after an interruption: the champion's alias moves in one step."""
         champion = self.aliased(CHAMPION)
         if champion and str(champion.version) != str(version.version):
@@ -166,7 +166,7 @@ class Registry:
         self.set_alias(PREVIOUS, versions.get(earlier.tags.get("replaced_version", "")))
         return withdrawn, restored
 
-    def stamp(self, version: "ModelVersion") -> None:
+    def stamp(self, version: ModelVersion) -> None:
         """Tells a model its own version number, which exists only once it is registered."""
         from footfall.serving.service import VERSION_FILE_NAME
 
@@ -175,18 +175,18 @@ class Registry:
             stamp.write_text(json.dumps({"version": str(version.version)}))
             self.files(version).log_artifact(str(stamp), "artifacts/served")
 
-    def has_files(self, version: "ModelVersion") -> bool:
+    def has_files(self, version: ModelVersion) -> bool:
         return any(file.path == "MLmodel" for file in self.files(version).list_artifacts())
 
-    def files(self, version: "ModelVersion") -> "ArtifactRepository":
+    def files(self, version: ModelVersion) -> ArtifactRepository:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
         return get_artifact_repository(self.location(version))
 
-    def location(self, version: "ModelVersion") -> str:
+    def location(self, version: ModelVersion) -> str:
         return self.client.get_model_version_download_uri(self.name, version.version)
 
-    def _withdraw(self, version: "ModelVersion") -> None:
+    def _withdraw(self, version: ModelVersion) -> None:
         """So that neither the version nor its run says any longer that it was promoted."""
         tags = {"rolled_back": "true", "promoted": "false", "reason": ROLLED_BACK}
         for key, value in tags.items():

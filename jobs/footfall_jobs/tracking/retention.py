@@ -14,7 +14,7 @@ def delete_old_versions(registry: Registry, keep: int) -> int:
     return len(delete_versions(registry, own[keep:]))
 
 
-def delete_versions(registry: Registry, versions: list["ModelVersion"]) -> list["ModelVersion"]:
+def delete_versions(registry: Registry, versions: list[ModelVersion]) -> list[ModelVersion]:
     """Those that are the site's own and that nothing uses, which it returns.
 
     Their files go too, which MLflow itself would keep. Their runs stay, for the charts.
@@ -40,7 +40,7 @@ def is_at_home(registry: Registry, location: str) -> bool:
     return not is_embedded(settings) or location.startswith(artifacts_uri(settings) + "/")
 
 
-def _is_own(registry: Registry, version: "ModelVersion") -> bool:
+def _is_own(registry: Registry, version: ModelVersion) -> bool:
     """Registered by this folder of the site: not by hand, and not by a copy of the folder."""
     settings = registry.settings
     if "fingerprint" not in version.tags or not model_id(version).startswith("m-"):
@@ -51,7 +51,7 @@ def _is_own(registry: Registry, version: "ModelVersion") -> bool:
     return version.tags.get("owner") in (None, owner_id(settings))
 
 
-def _uses(user: "ModelVersion", version: "ModelVersion") -> bool:
+def _uses(user: ModelVersion, version: ModelVersion) -> bool:
     """By the model's id, by its run, or as a copy of the version."""
     if (user.name, user.version) == (version.name, version.version):
         return False
@@ -63,7 +63,7 @@ def _uses(user: "ModelVersion", version: "ModelVersion") -> bool:
     )
 
 
-def all_versions(registry: Registry) -> list["ModelVersion"]:
+def all_versions(registry: Registry) -> list[ModelVersion]:
     """Of every registered model."""
     page = registry.client.search_model_versions()
     versions = list(page)

@@ -67,7 +67,7 @@ class Score:
         return cls(float(values.mean()), len(values), error, shares)
 
     @classmethod
-    def pooled(cls, scores: Sequence["Score"]) -> Self:
+    def pooled(cls, scores: Sequence[Score]) -> Self:
         counts = np.array([score.questions for score in scores])
         weights = counts / counts.sum()
         value = weights @ [score.value for score in scores]

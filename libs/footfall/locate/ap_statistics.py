@@ -40,9 +40,7 @@ class ApStatistics:
     """The APs that two of the shop's scans are expected to share."""
 
     @classmethod
-    def of(
-        cls, readings: Readings, shop: Integers, ap_count: int, shop_count: int
-    ) -> "ApStatistics":
+    def of(cls, readings: Readings, shop: Integers, ap_count: int, shop_count: int) -> ApStatistics:
         row, rank = np.nonzero(readings.is_heard)
         ap, dbm = readings.ap[row, rank].astype(np.int64), readings.rssi_dbm[row, rank]
         keys, slot = np.unique(ap * shop_count + shop[row], return_inverse=True)

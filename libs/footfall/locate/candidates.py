@@ -44,7 +44,7 @@ class ShopScores:
     past_payments: Floats
 
     @classmethod
-    def of(cls, history: MallHistory, observations: Observations) -> "ShopScores":
+    def of(cls, history: MallHistory, observations: Observations) -> ShopScores:
         readings = history.readings(observations.scans)
         near_fixes = history.fixes.near(observations)
         nearest_scans = history.fingerprints.nearest(readings)

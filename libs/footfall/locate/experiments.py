@@ -67,7 +67,7 @@ class Sample:
     user_key: bytes
 
     @classmethod
-    def of(cls, payments: pa.Table, site: Site, user_key: bytes) -> "Sample":
+    def of(cls, payments: pa.Table, site: Site, user_key: bytes) -> Sample:
         payments = with_malls(payments, site.shops)
         malls = payments.group_by("mall_id").aggregate([([], "count_all")])
         malls = malls.sort_by([("count_all", "ascending"), ("mall_id", "ascending")])
@@ -76,7 +76,7 @@ class Sample:
         limits = {name: min(getattr(site.settings.split, name), n) for name, n in _MAX_ROWS.items()}
         return sample.changed("split", **limits)
 
-    def changed(self, section: str, **values: Any) -> "Sample":
+    def changed(self, section: str, **values: Any) -> Sample:
         settings = self.site.settings
         update = {section: getattr(settings, section).model_copy(update=values)}
         return replace(self, site=replace(self.site, settings=settings.model_copy(update=update)))

@@ -39,7 +39,7 @@ class Fingerprints:
         shop_count: int,
         settings: HistorySettings,
         random: np.random.Generator,
-    ) -> "Fingerprints":
+    ) -> Fingerprints:
         """Sample from rows that all have Wi-Fi."""
         kept = sample_by_group(shop, settings.max_scans_per_shop, random)
         offsets = offsets_of(np.bincount(shop[kept], minlength=shop_count))
@@ -92,7 +92,7 @@ class Fingerprints:
         return indexes
 
     @cached_property
-    def _sequences(self) -> list["_ApStrings"]:
+    def _sequences(self) -> list[_ApStrings]:
         """Each shop's first scans."""
         strings, limit = _ApStrings.of(self.scans), self.sequences_per_shop
         return [strings.take(np.arange(*ends)[:limit]) for ends in pairwise(self.shop_offsets)]
@@ -106,7 +106,7 @@ class _ApStrings(NamedTuple):
     lengths: Integers
 
     @classmethod
-    def of(cls, readings: Readings) -> "_ApStrings":
+    def of(cls, readings: Readings) -> _ApStrings:
         code_points = (readings.ap - NO_AP).astype(np.uint32)  # NumPy strips the padding's zeros
         by_strength, by_number = (
             np.ascontiguousarray(codes).view(f"U{codes.shape[1]}")[:, 0].astype(np.object_)
@@ -114,10 +114,10 @@ class _ApStrings(NamedTuple):
         )
         return cls(by_strength, by_number, readings.is_heard.sum(axis=1))
 
-    def take(self, rows: Integers) -> "_ApStrings":
+    def take(self, rows: Integers) -> _ApStrings:
         return _ApStrings(self.by_strength[rows], self.by_number[rows], self.lengths[rows])
 
-    def mean_distances(self, others: "_ApStrings") -> Floats:
+    def mean_distances(self, others: _ApStrings) -> Floats:
         """Scans x 2: the Jaccard and normalised edit distance, each averaged over `others`."""
         edits = cdist(self.by_strength, others.by_strength, scorer=Levenshtein.distance)
         # The longest common subsequence of two sorted sets is their intersection.

@@ -89,7 +89,7 @@ class Fixes:
         shop_count: int,
         settings: HistorySettings,
         random: np.random.Generator,
-    ) -> "Fixes":
+    ) -> Fixes:
         degrees = np.column_stack([payments.longitude, payments.latitude])
         area = MallArea(*_median(degrees[is_on_earth(*degrees.T)]), settings.max_fix_distance_m)
         position_m = area.metres(payments)

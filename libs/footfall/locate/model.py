@@ -85,7 +85,7 @@ class LocateModel:
             (folder / f"mall-{number}.npz").write_bytes(read())
 
     @classmethod
-    def load(cls, folder: Path) -> "LocateModel":
+    def load(cls, folder: Path) -> LocateModel:
         """Reads every file now, and unpacks each mall when it is first needed."""
         saved = json.loads((folder / "locate.json").read_text())
         check_format(saved["format_version"], f"The model in {folder}")
@@ -143,7 +143,7 @@ class LocateModel:
 
     def _rank(
         self, scans: pa.Table, user_key: bytes | None, combiner: Combiner, top_k: int
-    ) -> Iterator[tuple[Integers, "_Ranking"]]:
+    ) -> Iterator[tuple[Integers, _Ranking]]:
         """Rankings, each with the rows that it is for."""
         observations = Observations.of(scans, self.clock, user_key)
         malls, is_guessed = self._route(scans["mall_id"], observations)
@@ -157,7 +157,7 @@ class LocateModel:
 
     def _rank_in(
         self, mall_id: str, queries: Observations, is_guessed: Flags, combiner: Combiner, top_k: int
-    ) -> Iterator[tuple[Integers, "_Ranking"]]:
+    ) -> Iterator[tuple[Integers, _Ranking]]:
         has_candidates, done = np.zeros(len(queries), np.bool_), 0
         for pairs in self._pairs(mall_id, queries):
             rows = np.arange(done, done := done + len(pairs.sizes))
@@ -185,8 +185,8 @@ class LocateModel:
         mall_ids: list[str],
         queries: Observations,
         top_k: int,
-        found: "_Ranking | None" = None,
-    ) -> "_Ranking":
+        found: _Ranking | None = None,
+    ) -> _Ranking:
         """Whatever probability isn't `found` goes to the open shops, by trade and habit."""
         for mall_id in set(mall_ids) - self._priors.keys():
             self._priors[mall_id] = MallPrior.of(self.history(mall_id))
@@ -225,7 +225,7 @@ class LocateModel:
             malls[is_guessed] = self._finder.find(observations.take(np.flatnonzero(is_guessed)))
         return malls, is_guessed
 
-    def _listed_shops(self, mall_id: str, days: Integers) -> "_Ranking":
+    def _listed_shops(self, mall_id: str, days: Integers) -> _Ranking:
         """With no payments to go by, the mall's open shops are all as likely."""
         is_here = pc.equal(self.shops["mall_id"], mall_id).fill_null(len(self.mall_files) == 1)
         shop_ids = self.shops["shop_id"].filter(is_here).unique().sort().to_pylist()
@@ -252,7 +252,7 @@ class _Ranking:
     probabilities: Floats
     is_fallback: bool
 
-    def of_rows(self, is_kept: Flags) -> "_Ranking":
+    def of_rows(self, is_kept: Flags) -> _Ranking:
         row, pairs = self.groups.row, is_kept[self.groups.row]
         groups = Groups((np.cumsum(is_kept) - 1)[row[pairs]], int(is_kept.sum()))
         return _Ranking(groups, self.shop_id[pairs], self.probabilities[pairs], self.is_fallback)

@@ -30,7 +30,7 @@ class Observations:
     key_check: str
 
     @classmethod
-    def of(cls, rows: pa.Table, clock: SiteClock, user_key: bytes | None) -> "Observations":
+    def of(cls, rows: pa.Table, clock: SiteClock, user_key: bytes | None) -> Observations:
         """Read a table of PAYMENTS or SCANS. Without a key, every user is NO_USER."""
         instants_us, user_ids = microseconds(rows["time_stamp"]), rows["user_id"].combine_chunks()
         return cls(
@@ -48,7 +48,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.day)
 
-    def take(self, rows: Integers) -> "Observations":
+    def take(self, rows: Integers) -> Observations:
         return Observations(
             self.scans.take(rows),
             self.longitude[rows],
@@ -69,7 +69,7 @@ class Readings:
     connected_ap: NDArray[np.int32]
 
     @classmethod
-    def of(cls, scans: Scans, ap_names: pa.Array, width: int) -> "Readings":
+    def of(cls, scans: Scans, ap_names: pa.Array, width: int) -> Readings:
         ap = pc.index_in(scans.names, ap_names).fill_null(NO_AP).to_numpy()[scans.ap]
         stable = np.flatnonzero(ap != NO_AP)
         row, row_count = scans.rows[stable], len(scans.lengths)
@@ -95,5 +95,5 @@ class Readings:
     def has_wifi(self) -> Flags:
         return self.ap[:, 0] != NO_AP
 
-    def take(self, rows: Integers) -> "Readings":
+    def take(self, rows: Integers) -> Readings:
         return Readings(self.ap[rows], self.rssi_dbm[rows], self.connected_ap[rows])

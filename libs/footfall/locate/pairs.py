@@ -38,7 +38,7 @@ class Pairs:
     """Whether each row has a stable AP or a usable fix."""
 
     @classmethod
-    def join(cls, parts: Sequence["Pairs"]) -> "Pairs":
+    def join(cls, parts: Sequence[Pairs]) -> Pairs:
         arrays = ("features", "shop_id", "sources", "sizes", "has_signal")
         joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
         return cls(parts[0].names, **joined)

@@ -40,7 +40,7 @@ class Popularity:
         category: Integers,
         has_habits: bool,
         random: np.random.Generator,
-    ) -> "Popularity":
+    ) -> Popularity:
         """Without `has_habits` the times are a surveyor's schedule, and are left out."""
         shop_count = len(category)
         days, day = np.unique(payments.day, return_inverse=True)
@@ -139,7 +139,7 @@ class PastShops:
     @classmethod
     def of(
         cls, user: NDArray[np.uint64], shop: Integers, shop_count: int, key_check: str
-    ) -> "PastShops":
+    ) -> PastShops:
         is_known = user != NO_USER
         users, code = np.unique(user[is_known], return_inverse=True)
         keys, payments = np.unique(code * shop_count + shop[is_known], return_counts=True)

@@ -53,11 +53,11 @@ class Examples:
     """For each pair."""
 
     @classmethod
-    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+    def join(cls, parts: Sequence[Examples]) -> Examples:
         is_right = np.concatenate([part.is_right for part in parts])
         return cls(Pairs.join([part.pairs for part in parts]), is_right)
 
-    def keep(self, is_kept: Flags) -> "Examples":
+    def keep(self, is_kept: Flags) -> Examples:
         """Some of the pairs, and the rows that still have any."""
         pairs = self.pairs
         rows, sizes = np.unique(pairs.groups.row[is_kept], return_counts=True)
@@ -79,7 +79,7 @@ class Prepared:
     counts: dict[str, float]
 
     @classmethod
-    def load(cls, store: Store) -> "Prepared":
+    def load(cls, store: Store) -> Prepared:
         return cls(store, **json.loads(store["index"]))
 
     def names(self, what: str) -> dict[str, str]:

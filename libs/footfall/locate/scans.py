@@ -33,19 +33,19 @@ class Scans:
         """The row of each reading."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.lengths)
 
-    def strongest_first(self) -> "Scans":
+    def strongest_first(self) -> Scans:
         order = np.argsort(self.rows * 256.0 - self.rssi_dbm, kind="stable")
         return Scans(
             self.names, self.offsets, self.ap[order], self.rssi_dbm[order], self.is_connected[order]
         )
 
-    def keep(self, is_kept: NDArray[np.bool_]) -> "Scans":
+    def keep(self, is_kept: NDArray[np.bool_]) -> Scans:
         """Every row, with some of its readings."""
         offsets = offsets_of(is_kept)[self.offsets]
         readings = self.ap[is_kept], self.rssi_dbm[is_kept], self.is_connected[is_kept]
         return Scans(self.names, offsets, *readings)
 
-    def take(self, rows: Integers) -> "Scans":
+    def take(self, rows: Integers) -> Scans:
         lengths = self.lengths[rows]
         kept = spans(self.offsets[rows], lengths)
         return Scans(

@@ -23,14 +23,14 @@ class Routed:
     routes: Integers
 
     @classmethod
-    def by_prefix(cls, trips: Paths, groups: Groups) -> "Routed":
+    def by_prefix(cls, trips: Paths, groups: Groups) -> Routed:
         """By the visits up to the move, which is all that a served model knows."""
         trips = Paths(trips.offsets, trips.shops)
         parts = np.array_split(trips.moves, len(trips.moves) // _ROUTED_AT_ONCE + 1)
         return cls(trips, np.concatenate([groups.route(trips.prefixes(part)) for part in parts]))
 
     @classmethod
-    def by_whole_trip(cls, trips: Paths, groups: Groups) -> "Routed":
+    def by_whole_trip(cls, trips: Paths, groups: Groups) -> Routed:
         """By the whole trip, the move's target included. On test trips that is a leak."""
         return cls(trips, groups.route(trips)[trips.owners[trips.moves]])
 

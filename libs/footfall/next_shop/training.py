@@ -131,7 +131,7 @@ class _Trainer:
     ) -> NextShopModel:
         periods = self.shops.select(["shop_id", "valid_from", "valid_to"])
         periods = periods.filter(pc.is_in(periods["shop_id"], shop_ids))
-        last_day_number = int(self.clock.day_numbers(trips.arrived_us.max(keepdims=True))[0])
+        last_day_number = int(self.clock.day_numbers(np.array([trips.arrived_us.max()]))[0])
         return NextShopModel(predictor, method, shop_ids, periods, self.clock, last_day_number)
 
 

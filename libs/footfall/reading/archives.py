@@ -15,7 +15,6 @@ from .batches import open_stream
 from .files import ARCHIVE_SUFFIXES, TAR_SUFFIXES, InputFile
 from .listing import list_sources
 
-_TAR_OPTIONS: dict = {"filter": "data"} if hasattr(tarfile, "data_filter") else {}
 _SHAPEFILE_SUFFIXES = (".shx", ".dbf", ".cpg")
 
 
@@ -38,11 +37,10 @@ def member_names(archive: InputFile) -> list[str]:
 def _unpack(archive: InputFile, folder: str) -> None:
     if archive.suffix in TAR_SUFFIXES:
         with on_local_disk(archive) as path, tarfile.open(path) as tar:
-            # Python has had extraction filters only since 3.11.4.
             for member in filter(tarfile.TarInfo.isfile, tar):
                 steps = (step for step in member.name.split("/") if step not in ("", ".."))
                 member.name = "/".join(steps)
-                tar.extract(member, folder, set_attrs=False, **_TAR_OPTIONS)
+                tar.extract(member, folder, set_attrs=False)
     else:
         with _opened(archive) as members:
             members.extractall(folder)

@@ -78,7 +78,7 @@ def conform(
                 if name in raw
                 else pa.nulls(row_count, kind.schema.field(name).type)
             )
-        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+        except pa.ArrowNotImplementedError, pa.ArrowInvalid:
             if not _is_dispensable(name, kind):
                 raise FootfallError(
                     f"{name} has the type {raw[name].type}, which can't be read"

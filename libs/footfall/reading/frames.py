@@ -23,7 +23,7 @@ class Frame:
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
         self._nested: dict[str, pa.Array] = {}
-        for name, column in self._frame.select_dtypes(object).items():
+        for name, column in self._frame.loc[:, self._frame.dtypes.eq(object)].items():
             first = next((cell for cell in column if cell is not None), None)
             if isinstance(first, dict | list) or (isinstance(first, np.ndarray) and first.ndim):
                 with suppress(pa.ArrowException, OverflowError, UnicodeError):

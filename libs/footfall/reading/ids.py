@@ -93,7 +93,8 @@ def _respelt(ids: pa.Array, is_address: pa.Array) -> pa.Array:
     padded = pc.replace_substring_regex(pc.ascii_lower(ids.filter(is_other)), r"\b(\w)\b", r"0\1")
     digits = pc.replace_substring_regex(padded, "[^0-9a-f]", "")
     octets = (pc.utf8_slice_codeunits(digits, start, start + 2) for start in range(0, 12, 2))
-    return pc.replace_with_mask(ids, is_other, pc.binary_join_element_wise(*octets, ":"))
+    respelt = pc.binary_join_element_wise(*octets, pa.scalar(":", ids.type))
+    return pc.replace_with_mask(ids, is_other, respelt)
 
 
 def with_one_id_each(rows: pa.Table) -> pa.Table:

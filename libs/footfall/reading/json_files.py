@@ -70,7 +70,7 @@ def _records_of_document(lines: Iterable[str]) -> Iterator[pa.Array]:
             )
             for batch in records.to_arrow_reader(_BATCH_OBJECTS):
                 yield batch.column(0).cast(pa.string())
-        except (duckdb.Error, OSError):
+        except duckdb.Error, OSError:
             # DuckDB's own message may quote a record, and so a visitor's id.
             raise FootfallError(
                 "it is not valid JSON, or is cut short, or has an object of over "

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ..errors import FootfallError
 from .values import is_list
 
-FieldPath: TypeAlias = tuple[str | None, ...]
+type FieldPath = tuple[str | None, ...]
 """The members that lead to a field. None stands for each item of a list."""
 
 

@@ -34,7 +34,7 @@ class Projection:
     latitude: float
 
     @classmethod
-    def around(cls, degrees: NDArray[np.float64]) -> "Projection":
+    def around(cls, degrees: NDArray[np.float64]) -> Projection:
         # Rounded, so that editing the plan seldom moves the origin.
         longitude, latitude = np.nanmedian(degrees, axis=0).round(1)
         return cls(float(longitude), float(latitude))

@@ -24,7 +24,7 @@ class Transform(Section):
     """Added to x and y, after `scale` and `mirror`."""
 
     @classmethod
-    def of(cls, factors: Iterable[float], offset_m: Iterable[float] = (0, 0)) -> "Transform":
+    def of(cls, factors: Iterable[float], offset_m: Iterable[float] = (0, 0)) -> Transform:
         """From what x and y are multiplied by, which differs only in sign."""
         (along_x, along_y), (east_m, north_m) = factors, offset_m
         signs = 1 if along_x > 0 else -1, 1 if along_y > 0 else -1
@@ -35,13 +35,15 @@ class Transform(Section):
     def factors(self) -> list[float]:
         return [self.scale * sign for sign in _SIGNS[self.mirror]]
 
-    def apply(self, places: "np.ndarray") -> "np.ndarray":
+    def apply(self, places: np.ndarray) -> np.ndarray:
         """x and y are along the last axis."""
         return places * self.factors + self.offset_m
 
-    def then(self, other: "Transform") -> "Transform":
-        offset_m = map(add, map(mul, self.offset_m, other.factors), other.offset_m)
-        return Transform.of(map(mul, self.factors, other.factors), offset_m)
+    def then(self, other: Transform) -> Transform:
+        offset_m = map(
+            add, map(mul, self.offset_m, other.factors, strict=True), other.offset_m, strict=True
+        )
+        return Transform.of(map(mul, self.factors, other.factors, strict=True), offset_m)
 
     def in_words(self) -> str:
         changes = []

@@ -92,7 +92,7 @@ def _from_json(text: str) -> str:
         scan = ast.literal_eval(text) if "'" in text[:3] else json.loads(text)
         entries = scan.items() if isinstance(scan, dict) else scan
         return ";".join(map(_json_entry, entries))
-    except (ValueError, TypeError, SyntaxError, RecursionError):
+    except ValueError, TypeError, SyntaxError, RecursionError:
         return text
 
 

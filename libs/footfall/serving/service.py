@@ -120,7 +120,7 @@ def _as_frame(rows: Any) -> pd.DataFrame:
     is_record = isinstance(rows, dict) and not any(map(pd.api.types.is_list_like, rows.values()))
     try:
         return pd.DataFrame([rows] if is_record else rows)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise FootfallError(
             "The input is no table. Give records, or columns that are all of one length."
         ) from None

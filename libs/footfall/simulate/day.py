@@ -47,7 +47,7 @@ class Crowd:
     staff: int = 0
     fixed_devices: int = 0
 
-    def times(self, factor: float) -> "Crowd":
+    def times(self, factor: float) -> Crowd:
         """With `factor` times the visitors, and the same staff and fixed devices."""
         visitors = (self.shoppers, self.strollers, self.passers_by)
         shoppers, strollers, passers_by = (round(count * factor) for count in visitors)
@@ -126,7 +126,7 @@ def _one_after_another(*groups: Stops) -> Stops:
     person_count = 0
     for group in groups:
         group.person[:] += person_count
-        person_count = group.person.max(initial=person_count - 1) + 1
+        person_count = int(group.person.max(initial=person_count - 1)) + 1
     return Stops(*map(np.concatenate, zip(*groups, strict=True)))
 
 
@@ -181,7 +181,7 @@ def _passers_by(mall: Mall, count: int, system: System, random: np.random.Genera
     )
     x_m = random.uniform(mall.x_m.min(), mall.x_m.max(), count)[device]
     x_m += elapsed_s * random.uniform(-1, 1, count)[device]
-    y_m = random.choice([-1, 1], count)[device] * mall.layout.corridor_y_m
+    y_m = np.float64(mall.layout.corridor_y_m) * random.choice([-1, 1], count)[device]
     floor = random.integers(1, mall.floor_count + 1, count).astype(np.float64)[device]
     second = np.minimum(first_s[device] + elapsed_s, DAY_S - 1)
     return Reports(device, second, x_m.clip(mall.x_m.min(), mall.x_m.max()), y_m, floor)

@@ -63,7 +63,7 @@ class TradingMall:
     shares_wifi: NDArray[np.bool_]
 
     @classmethod
-    def of(cls, plan: Mall, number: int, customers: int, seed: int) -> "TradingMall":
+    def of(cls, plan: Mall, number: int, customers: int, seed: int) -> TradingMall:
         """Number 1 is the mall that the positioning system tracks."""
         random = np.random.default_rng([seed, 7, number])
         places_m = np.column_stack([plan.x_m, plan.y_m])

@@ -38,7 +38,7 @@ class Radio:
     """Likewise: the strength at one metre, less walls, floors and lasting shadows."""
 
     @classmethod
-    def of(cls, mall: Mall, first_id: int, random: np.random.Generator) -> "Radio":
+    def of(cls, mall: Mall, first_id: int, random: np.random.Generator) -> Radio:
         """Most shops have APs of their own, and the mall has some along its corridors."""
         shop_count = len(mall.shop_ids)
         owner = np.repeat(

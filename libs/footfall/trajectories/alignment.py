@@ -99,7 +99,7 @@ class _Sample:
     floors: NDArray[np.int16]
     track: NDArray[np.int64]
 
-    def take(self, rows: np.ndarray) -> "_Sample":
+    def take(self, rows: np.ndarray) -> _Sample:
         return _Sample(self.raster, self.pairs[rows], self.floors[rows], self.track[rows])
 
     def shops(self, transform: Transform, shifts_m: Places) -> NDArray[np.int32]:
@@ -107,11 +107,11 @@ class _Sample:
         moved = transform.apply(self.pairs) + shifts_m[:, None, None]
         return self.raster.shop_of_both(moved, self.floors)
 
-    def fit(self, transform: Transform) -> "_Fit":
+    def fit(self, transform: Transform) -> _Fit:
         shops = self.shops(transform, _grid(1, _PEAK_WIDTH_M))
         return _Fit(shops[0] > 0, (shops[1:] > 0).mean(axis=0), np.bincount(shops[0])[1:])
 
-    def is_peak(self, fit: "_Fit") -> bool:
+    def is_peak(self, fit: _Fit) -> bool:
         return fit.peak > _LEAST_PEAK and self.is_significant(fit.hits - fit.nearby_hits)
 
     def is_significant(self, gains: NDArray[np.float64]) -> bool:

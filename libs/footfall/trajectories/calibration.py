@@ -38,14 +38,14 @@ class Calibration(Section):
     """Of fixes that are on another floor than those around them."""
 
     @classmethod
-    def typical(cls, days: Sequence["Calibration"]) -> "Calibration":
+    def typical(cls, days: Sequence[Calibration]) -> Calibration:
         """Each figure's median."""
         return cls(
             **{name: np.median([getattr(day, name) for day in days]) for name in cls.model_fields}
         )
 
     @classmethod
-    def recent(cls, of_days: Mapping[date, "Calibration"]) -> "Calibration":
+    def recent(cls, of_days: Mapping[date, Calibration]) -> Calibration:
         """What to assume of a day that wasn't measured."""
         days = sorted(of_days)[-_RECENT_DAYS:]
         return cls.typical([of_days[day] for day in days]) if days else cls()

@@ -82,7 +82,7 @@ def _raw_tracks(
     points: pa.Table,
     clock: SiteClock,
     cleaning: CleaningSettings,
-) -> tuple[Tracks, "_Trips", dict[str, int]]:
+) -> tuple[Tracks, _Trips, dict[str, int]]:
     """The tracks, whose each is, and the count that each rule dropped before grouping."""
     row_count = len(points)
     if any(points[name].null_count for name in POINTS.names):
@@ -124,7 +124,7 @@ class _Trips:
         user_of_row: NDArray[np.int32],
         user_ids: pa.Array,
         clock: SiteClock,
-    ) -> "_Trips":
+    ) -> _Trips:
         given_ids = None
         if len(points) == 0:
             return cls(user_of_row, user_ids)

@@ -34,12 +34,12 @@ class Clusters(NamedTuple):
     point_count: NDArray[np.int32]
 
     @classmethod
-    def with_room_for(cls, count: int) -> "Clusters":
+    def with_room_for(cls, count: int) -> Clusters:
         first_row, last_row = np.empty((2, count), np.int64)
         x, y = np.empty((2, count))
         return cls(first_row, last_row, x, y, np.empty(count, np.int32))
 
-    def head(self, count: int) -> "Clusters":
+    def head(self, count: int) -> Clusters:
         return Clusters._make(column[:count] for column in self)
 
 
@@ -55,7 +55,7 @@ class Stays(NamedTuple):
     point_count: NDArray[np.int32]
 
     @classmethod
-    def of_clusters(cls, clusters: Clusters, fixes: Fixes) -> "Stays":
+    def of_clusters(cls, clusters: Clusters, fixes: Fixes) -> Stays:
         first, last, x, y, point_count = clusters
         times_us = fixes.time_us[first], fixes.time_us[last]
         return cls(first, *times_us, x, y, fixes.floor[first], point_count)

@@ -11,7 +11,7 @@ def test_with_one_candidate_a_row_it_is_logistic_regression():
     random = np.random.default_rng(0)
     features = random.normal(3, [1, 5], (2000, 2))
     is_right = features @ [1, -0.3] + random.logistic(size=2000) > 2
-    peer = LogisticRegression(C=1e6).fit(features, is_right)
+    peer = LogisticRegression(alpha=1e-6).fit(features, is_right)
     found = fit_logit(features, Groups.of_sizes(np.ones(2000, int)), is_right, np.zeros(2), 1e-6)
     assert found == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=0.02)
 

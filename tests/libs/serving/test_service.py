@@ -104,6 +104,11 @@ def test_errors_quote_no_visitor(model, rows, message):
 SECRET_VISIT = VISIT | {"user_id": "secret"}
 
 
+def test_text_that_is_not_unicode_is_refused_by_its_column(model):
+    with pytest.raises(Exception, match=r"shop_id .* Unicode"):
+        model.predict(pd.DataFrame([SECRET_VISIT | {"shop_id": "\ud800"}], dtype=object))
+
+
 @pytest.mark.parametrize(
     ("request_body", "message"),
     [
@@ -111,7 +116,7 @@ SECRET_VISIT = VISIT | {"user_id": "secret"}
         ({"dataframe_records": [SECRET_VISIT | {"shop_id": None}]}, "shop_id is missing"),
         ({"dataframe_records": [SECRET_VISIT | {"arrived_at": {"a": [1]}}]}, "arrived_at"),
         ({"dataframe_records": [SECRET_VISIT | {"arrived_at": [10**30]}]}, "arrived_at"),
-        ({"dataframe_records": [SECRET_VISIT | {"shop_id": "\ud800"}]}, "shop_id .* Unicode"),
+        ({"dataframe_records": [SECRET_VISIT | {"shop_id": "\ud800"}]}, "can't encode character"),
         ({"dataframe_records": [{"user_id": "secret", "shop_id": "s"}]}, "column for arrived_at"),
         ({"dataframe_records": [["secret", "s"]]}, "no column for user_id"),
         ({"dataframe_split": {"columns": ["user_id"] * 2, "data": [["secret"] * 2]}}, "user_id"),

@@ -132,7 +132,7 @@ class _Comparer:
             if len(old) <= MINOR_SHARE * rows:
                 is_restated |= (first_us <= old.time_us) & (old.time_us <= last_us)
         if len(restated_us := old.time_us[is_restated]):
-            self._periods.append((len(restated_us), restated_us.min(), restated_us.max()))
+            self._periods.append((len(restated_us), int(restated_us.min()), int(restated_us.max())))
 
         is_kept = ~(is_restated | pairing.is_equal)
         changed = int(np.count_nonzero(is_restated & pairing.is_changed))

@@ -133,7 +133,7 @@ class Ledger(BaseModel):
         where = f"{lake.files.uri}/{empty.path}"
         try:
             fields = json.loads(lake.files.read(empty.path))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             stored = lake.files.paths(empty.folder)
             if not any(path.endswith((".parquet", ".json")) for path in stored):
                 return empty
@@ -248,7 +248,7 @@ class Ledger(BaseModel):
         digest = former if digest == now else digest
         return Manifest(self.format_version, digest, digest, self.rows(day))
 
-    def keep_digests(self, before: "Ledger", days: Iterable[date]) -> None:
+    def keep_digests(self, before: Ledger, days: Iterable[date]) -> None:
         """So that nothing is redone for these days."""
         vars(self).pop("days", None)
         for day in self.days.keys() & set(days):

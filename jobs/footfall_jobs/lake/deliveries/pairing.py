@@ -52,7 +52,7 @@ class HashedRows:
     def __len__(self) -> int:
         return len(self.row)
 
-    def paired_with(self, other: "HashedRows") -> Pairing:
+    def paired_with(self, other: HashedRows) -> Pairing:
         """Each of theirs pairs with one of ours at most, and with an equal one if it can."""
         is_equal = _has_partner(self.row, other._sorted_rows, taken=self.row[:0])
         is_paired, taken = is_equal.copy(), np.sort(self.key[is_equal])

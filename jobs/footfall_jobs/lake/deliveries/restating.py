@@ -45,7 +45,7 @@ class EarlierRows(NamedTuple):
     is_resent: Mask
     has_added_visitor: Mask
 
-    def part(self, start: int | None, stop: int | None) -> "EarlierRows":
+    def part(self, start: int | None, stop: int | None) -> EarlierRows:
         return EarlierRows._make(column[start:stop] for column in self)
 
 
@@ -75,7 +75,8 @@ def restated_rows(old: EarlierRows, added: AddedRows, context: DayContext) -> Ma
             run = _Run(before.start, run.stop)
         if after := _rewritten_run(old.part(run.stop, None), added, context):
             run = _Run(run.start, run.stop + after.stop)
-        first_end_us = None if before else old.part(*run).end_us[old.part(*run).is_resent].min()
+        rows = old.part(*run)
+        first_end_us = None if before else int(rows.end_us[rows.is_resent].min())
         return _with_ends_of_day(old, added, run, first_end_us, context)
     if not (run := _rewritten_run(old, added, context)):
         return np.zeros(count, np.bool_)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from footfall.parallel import Item, MapTasks, Result, map_serially
+from footfall.parallel import MapTasks, map_serially
 
 from .ledger import Piece
 
 _ROWS_WORTH_TASKS = 1_000_000
 
 
-def map_days(
+def map_days[Item, Result](
     task: Callable[[Item], Result], days: Sequence[Item], read: Iterable[Piece], map_tasks: MapTasks
 ) -> list[Result]:
     is_large = sum(piece.rows for piece in read) >= _ROWS_WORTH_TASKS

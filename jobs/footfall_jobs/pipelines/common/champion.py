@@ -100,7 +100,7 @@ def is_withdrawn(training: Training, ledger: Ledger) -> bool:
     return training.newest_day > first_day and training.newest_day not in ledger.days
 
 
-def _restore_previous(job: Job, registry: Registry) -> "ModelVersion | None":
+def _restore_previous(job: Job, registry: Registry) -> ModelVersion | None:
     previous = registry.aliased(PREVIOUS)
     if previous is None or not registry.has_files(previous):
         return None

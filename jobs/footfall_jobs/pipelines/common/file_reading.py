@@ -45,7 +45,7 @@ class ReadResult:
     error: FootfallError | None = None
     """Returned, not raised, so that one bad file doesn't cost the work on the others."""
 
-    def add(self, other: "ReadResult") -> None:
+    def add(self, other: ReadResult) -> None:
         self.rows += other.rows
         self.pieces += other.pieces
         self.excluded_rows += other.excluded_rows

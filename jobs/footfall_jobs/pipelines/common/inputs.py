@@ -34,13 +34,13 @@ def reading_settings(table: str) -> tuple[str, ...]:
     )
 
 
-def _clock(state: PipelineState) -> "SiteClock":
+def _clock(state: PipelineState) -> SiteClock:
     from footfall.clock import SiteClock
 
     return SiteClock(state.settings.timezone, state.settings.hours)
 
 
-def _plan(state: PipelineState) -> "Plan":
+def _plan(state: PipelineState) -> Plan:
     from footfall.reading.conform import describe_rejects
     from footfall.reading.plan import read_plan
 
@@ -69,7 +69,7 @@ def _excluded_user_ids(state: PipelineState) -> list[str]:
     return read_id_list(path, "input.excluded_users") if path else []
 
 
-def _policy(state: PipelineState) -> "Policy":
+def _policy(state: PipelineState) -> Policy:
     from ...lake.privacy.policy import Policy
 
     return Policy.of(state.settings, state.load(EXCLUDED_USER_IDS))

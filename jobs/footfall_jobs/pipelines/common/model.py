@@ -56,16 +56,16 @@ class ModelSpec:
     query_key: str
     """The column that names a question, in queries and in answers."""
     answer_options: Callable[[Settings], dict[str, Any]] = lambda _: {}
-    questions_of: Callable[[pa.Table, int], "Questions"]
+    questions_of: Callable[[pa.Table, int], Questions]
     """At most so many, from rows of the table that is trained on."""
     load_model: Callable[[Path], Any]
     """A candidate's, from its folder."""
-    knowledge_of: Callable[[Any], "Knowledge"]
+    knowledge_of: Callable[[Any], Knowledge]
     """From a service's model, of any release."""
 
-    try_sample: Callable[[PipelineState, pa.Table], tuple["Trial | None", str]]
+    try_sample: Callable[[PipelineState, pa.Table], tuple[Trial | None, str]]
     """For `footfall check`: what becomes of a sample, and what is wrong with it, if anything."""
-    experiments: Mapping[str, Callable[[PipelineState, MapTasks], "ExperimentResult"]]
+    experiments: Mapping[str, Callable[[PipelineState, MapTasks], ExperimentResult]]
 
     @property
     def logged_settings(self) -> tuple[str, ...]:

@@ -60,8 +60,8 @@ def origins_of(model: ModelSpec) -> Resource[dict[date, Origin]]:
 
 
 def arrival_of(
-    day: date, record: "DayRecord", scored: Origin, now: Origin, champion: Training
-) -> "Arrival":
+    day: date, record: DayRecord, scored: Origin, now: Origin, champion: Training
+) -> Arrival:
     has_fallen = record.level == "fallen"
     was_held = has_fallen and record.is_new and record.champion_changed_on == champion.changed_on
     if day > champion.newest_day or was_held or (champion.had_days_scored and not scored.rows):

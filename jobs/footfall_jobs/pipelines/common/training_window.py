@@ -32,7 +32,7 @@ class TrainingWindow:
     as_of: date
     published: dict[date, Manifest]
     """Every day of the table up to `as_of`, oldest first."""
-    profiles: dict[date, "DayProfile"]
+    profiles: dict[date, DayProfile]
     """Of the same days."""
     days: list[date]
     """Those in the window, oldest first."""
@@ -42,7 +42,7 @@ class TrainingWindow:
     """The first day that the window may hold, should left-out days or a change be taken back."""
     broken: dict[date, str]
     """Those that failed their check and haven't been accepted, with the reason."""
-    standing: "Standing"
+    standing: Standing
     """What the champion's scores say about the days."""
     read_day: Callable[[date], pa.Table]
 
@@ -180,7 +180,7 @@ class TrainingData:
         )
 
     def _broken_days(
-        self, state: PipelineState, profiles: dict[date, "DayProfile"], spared: Collection[date]
+        self, state: PipelineState, profiles: dict[date, DayProfile], spared: Collection[date]
     ) -> dict[date, str]:
         from footfall.evaluation.day_quality import DayProfile, judge_day
 
@@ -191,7 +191,7 @@ class TrainingData:
         return {day: reason for day, reason in reasons.items() if reason and day not in spared}
 
 
-def record_of(manifest: Manifest) -> "DayRecord":
+def record_of(manifest: Manifest) -> DayRecord:
     """From a day of `model_scores`."""
     from footfall.evaluation.changes import DayRecord
 
@@ -209,7 +209,7 @@ def _recent_days(rows_by_day: Mapping[date, int], limits: WindowSettings) -> lis
     return chosen[::-1]
 
 
-def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: "Standing") -> list[date]:
+def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: Standing) -> list[date]:
     """The days since a change, and after a mild one as many before it as weigh less."""
     days = [day for day in rows_by_day if day >= standing.changed_on]
     room = sum(map(rows_by_day.__getitem__, days)) if standing.is_mild else 0
@@ -221,7 +221,7 @@ def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: "Standing")
     return days
 
 
-def _profile(state: PipelineState, day: date, manifest: Manifest) -> "DayProfile":
+def _profile(state: PipelineState, day: date, manifest: Manifest) -> DayProfile:
     from footfall.evaluation.day_quality import DayProfile
 
     return DayProfile(
