@@ -53,6 +53,8 @@ def hash_loosely(ids: pa.StringArray) -> Hashes:
 
 
 def _bytes_and_offsets(texts: pa.StringArray) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
+    # pandas makes large strings, whose offsets are twice as wide.
+    texts = texts.cast(pa.string())
     if texts.null_count:
         texts = texts.fill_null("")
     _, offsets, text = texts.buffers()

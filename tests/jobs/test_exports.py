@@ -85,7 +85,8 @@ def test_payments_without_wifi_or_gps_stop_check_and_every_run(tmp_path, caplog)
     )
     site.run("payments")
     assert f"No payment of {day(1)}" in caplog.text
-    assert set(site.table("payments")["wifi_infos"]) == {"02:0a:5c:01:7e:04|-50|false", None}
+    scans = site.table("payments")["wifi_infos"].fillna("null")
+    assert set(scans) == {"02:0a:5c:01:7e:04|-50|false", "null"}
     signals.unlink()
     checked = site.command("check")
     assert (checked.exit_code, "a Wi-Fi reading or a GPS fix" in checked.output) == (1, True)
