@@ -111,4 +111,4 @@ _RANKING = {
     "is_fallback": pa.bool_(),
 }
 NEXT_SHOP_PREDICTIONS = _schema(trip_id=pa.string(), user_id=pa.string(), **_RANKING)
-LOCATE_PREDICTIONS = _schema(row_id=pa.string(), **_RANKING)
+LOCATE_PREDICTIONS = _schema(row_id=pa.string(), **_RANKING, probability_outside=pa.float64())

@@ -59,9 +59,9 @@ def assert_same(answers, expected):
 
 
 def test_answers_follow_the_contract(cases):
-    ranking = ["rank", "shop_id", "probability", "is_fallback", "model_version"]
-    assert list(cases["visits"][1]) == ["trip_id", "user_id", *ranking]
-    assert list(cases["scans"][1]) == ["row_id", *ranking]
+    ranking = ["rank", "shop_id", "probability", "is_fallback"]
+    assert list(cases["visits"][1]) == ["trip_id", "user_id", *ranking, "model_version"]
+    assert list(cases["scans"][1]) == ["row_id", *ranking, "probability_outside", "model_version"]
     source, answers = cases["points"]
     assert set(answers["user_id"]) == set(pd.read_parquet(source)["user_id"])
     assert set(answers["is_fallback"]) == {True, False}

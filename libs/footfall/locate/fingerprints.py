@@ -15,11 +15,14 @@ from rapidfuzz.process import cdist
 from ..arrays import Floats, Groups, Integers, offsets_of, ratio, sample_by_group
 from ..compiled import CACHE
 from .observations import NO_AP, Readings
+from .scans import Scans
 from .settings import HistorySettings
 from .top_layer import as_matrix
 
 NEIGHBOURS = 5
 _FLOOR_DBM = -105
+# Small, since a mall that replaces half of its APs is still the same mall.
+_STABLE_SHARE_EXPONENT = 0.25
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,17 @@ class Fingerprints:
             overlaps = np.zeros(len(self.scans.ap), np.float32)
             _keep_nearest(readings.ap, _SCALES[name](readings), *index, overlaps, nearest[name])
         return nearest
+
+    def match(self, scans: Scans, readings: Readings, nearest: dict[str, Floats]) -> Floats:
+        """How like the mall's each scan is, from 0 to 1. NaN where the row or the mall has none."""
+        powed, gain_free = (nearest[name][:, :, 0].max(axis=1) for name in ("powed", "gain_free"))
+        # What a long scan loses to the cap on its APs isn't unknown.
+        row = scans.rows
+        is_in_cap = scans.rssi_dbm >= readings.rssi_dbm[row, -1]
+        strength = np.bincount(row, _powed_dbm(scans.rssi_dbm) * is_in_cap, len(readings.ap))
+        stable_share = ratio(_powed(readings).sum(axis=1), strength)
+        match = np.minimum(np.sqrt(powed * gain_free) * stable_share**_STABLE_SHARE_EXPONENT, 1)
+        return np.where((scans.lengths > 0) & (self.ap_count > 0), match, np.nan)
 
     def sequence_distances(self, readings: Readings, row: Integers, shop: Integers) -> Floats:
         """Pairs x 2: the mean Jaccard and normalised edit distance; 1 where either has no scan."""
@@ -138,8 +152,12 @@ def scan_votes(nearest: Floats) -> Floats:
 
 
 def _powed(readings: Readings) -> Floats:
+    return _powed_dbm(readings.rssi_dbm) * readings.is_heard
+
+
+def _powed_dbm(rssi_dbm: Floats) -> Floats:
     """Strengths from 0 to 1 that stress the strong readings."""
-    return (np.maximum(1 - readings.rssi_dbm / _FLOOR_DBM, 0.01) ** np.e) * readings.is_heard
+    return np.maximum(1 - rssi_dbm / _FLOOR_DBM, 0.01) ** np.e
 
 
 def _gain_free(readings: Readings) -> Floats:

@@ -17,6 +17,8 @@ EARTH_RADIUS_M = 6_371_393.0
 SLIDING_K = (15, 25, 35, 45, 55, 65, 75, 85)
 _WIDTHS_M = (0.1, 0.7, 3.0, 10.0, 30.0)
 _RECENT_DAYS = 3.0
+# Enough fixes that a few wild ones don't make their place look like part of the mall.
+_NEAR_FIX_SHARE = 0.001
 _GOLDEN_RATIO = 0.6180339887498949
 
 
@@ -52,6 +54,12 @@ class MallArea:
         offsets_m[~(np.hypot(*offsets_m.T) <= self.radius_m)] = np.nan
         return offsets_m.astype(np.float32)
 
+    def distance_m(self, observations: Observations) -> Floats:
+        """From the median, however far; NaN for a missing fix."""
+        is_real = is_on_earth(observations.longitude, observations.latitude)
+        fixes = np.where(is_real, [observations.longitude, observations.latitude], np.nan)
+        return haversine_m(fixes[0], fixes[1], self.longitude, self.latitude)
+
 
 @dataclass(frozen=True)
 class NearFixes:
@@ -62,6 +70,9 @@ class NearFixes:
     """Rows x 85: the shops of the nearest fixes, nearest first. Past the last, the shop count."""
     median_distances_m: Floats
     """Rows x shops."""
+    distance_m: Floats
+    """How far the nearest thousandth of the mall's fixes reach from this one; beyond the mall's
+    area, the distance to its median. NaN where the row or the mall has no fix."""
 
     @property
     def has_fix(self) -> Flags:
@@ -115,12 +126,16 @@ class Fixes:
         shop_count = len(self.shop_weights)
         shops = np.full((len(observations), SLIDING_K[-1]), shop_count)
         distances_m = np.full((len(observations), shop_count), np.inf)
+        reach_m = self.area.distance_m(observations)
         if len(rows) and len(self.day):
             tree, shop_of_fix = self._index
-            shops[rows] = shop_of_fix[tree.query(position_m[rows], SLIDING_K[-1])[1]]
+            nearest_m, nearest = tree.query(position_m[rows], SLIDING_K[-1])
+            shops[rows] = shop_of_fix[nearest]
+            reach_m[rows] = nearest_m[:, : 1 + int(_NEAR_FIX_SHARE * len(self.day))][:, -1]
             fix = observations.longitude[rows, None], observations.latitude[rows, None]
             distances_m[rows] = haversine_m(*fix, self.median_longitude, self.median_latitude)
-        return NearFixes(position_m, shops, np.where(np.isnan(distances_m), np.inf, distances_m))
+        distances_m[np.isnan(distances_m)] = np.inf
+        return NearFixes(position_m, shops, distances_m, reach_m)
 
     def votes(self, near: NearFixes) -> Floats:
         """Rows x shops: shares of the nearest fixes' votes. The nearer weigh more."""

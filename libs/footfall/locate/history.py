@@ -11,6 +11,7 @@ from .ap_statistics import ApStatistics
 from .fingerprints import Fingerprints
 from .gps import Fixes
 from .observations import Readings
+from .outside import OutsideCalibration
 from .popularity import PastShops, Popularity
 from .scans import Scans
 from .top_layer import TopLayer
@@ -28,6 +29,7 @@ class MallHistory:
     fixes: Fixes
     popularity: Popularity
     past_shops: PastShops
+    outside: OutsideCalibration
 
     def readings(self, scans: Scans) -> Readings:
         return Readings.of(scans, self._arrow_ap_names, self.fingerprints.scans.ap.shape[1])

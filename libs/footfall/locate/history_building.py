@@ -10,6 +10,7 @@ from .fingerprints import Fingerprints
 from .gps import Fixes
 from .history import MallHistory
 from .observations import NO_USER, Observations, Readings
+from .outside import OutsideCalibration
 from .popularity import PastShops, Popularity
 from .settings import LocateSettings
 from .stable_aps import find_stable_aps
@@ -45,4 +46,5 @@ def build_history(
         fixes=Fixes.of(payments, shop, len(shop_ids), settings.history, randoms[2]),
         popularity=Popularity.of(payments, shop, category, has_habits, randoms[3]),
         past_shops=PastShops.of(user, shop, len(shop_ids), payments.key_check),
+        outside=OutsideCalibration.of(np.empty(0), np.empty(0)),  # until payments are held out
     )

@@ -17,13 +17,15 @@ from ..formats import FORMAT_VERSION, check_format
 from ..hours import Hours
 from ..records import pack, unpack
 from ..section import suggest
+from ..shop_filter import EVERY_SHOP, ShopFilter
 from ..shops import open_mask
-from ..tables import LOCATE_PREDICTIONS
 from .bottom_layer import Combiner, Learner
 from .fallback import MallPrior, shop_odds
 from .history import MallHistory
 from .observations import Observations
+from .outside import PRIOR_OUTSIDE, outside_all
 from .pairs import Pairs, pair_chunks
+from .ranking import RANKED_ROWS, Ranking, allowed, best_cells
 from .routing import ANY_MALL, MallFinder
 from .settings import CandidateSettings
 
@@ -43,7 +45,6 @@ SHOP_COLUMNS = ["shop_id", "mall_id", "valid_from", "valid_to"]
 
 _BATCH_ROWS = 200_000
 _FALLBACK_CELLS = 1_000_000
-_PREDICTIONS = LOCATE_PREDICTIONS.set(0, pa.field("row", pa.int64()))
 
 
 @dataclass(frozen=True)
@@ -107,13 +108,22 @@ class LocateModel:
         )
 
     def predict(
-        self, scans: pa.Table, top_k: int, user_key: bytes | None, method: str | None = None
+        self,
+        scans: pa.Table,
+        top_k: int,
+        user_key: bytes | None,
+        method: str | None = None,
+        shop_filter: ShopFilter = EVERY_SHOP,
     ) -> pa.Table:
         """Up to `top_k` of each row's likely shops: SCANS in, LOCATE_PREDICTIONS out.
 
         A prediction is a fallback where the row has neither a stable AP nor a usable fix, or where
         its mall had to be guessed or has no payments. A fallback ranks every open shop, with
         probabilities that add up to 1.
+
+        The shops' probabilities are given that the phone is in a shop, whatever
+        `probability_outside` is. Where `shop_filter` leaves a row too few candidates, its mall's
+        other open shops follow them.
         """
         method = method or self.method
         if method not in self.combiners:
@@ -121,10 +131,11 @@ class LocateModel:
                 f"This model has no method '{method}'; {suggest(method, list(self.combiners))}. "
                 "locate.bottom_layer.keep_all_methods keeps those that weren't chosen."
             )
-        parts = [_PREDICTIONS.empty_table()]
+        parts = [RANKED_ROWS.empty_table()]
+        request = _Request(self.combiners[method], top_k, shop_filter)
         for start in range(0, len(scans), _BATCH_ROWS):
             batch = scans.slice(start, _BATCH_ROWS)
-            for rows, ranking in self._rank(batch, user_key, self.combiners[method], top_k):
+            for rows, ranking in self._rank(batch, user_key, request):
                 parts.append(ranking.top(top_k, start + rows))
         predictions = pa.concat_tables(parts).sort_by([("row", "ascending"), ("rank", "ascending")])
         row_ids = scans["row_id"].take(predictions["row"]).cast(pa.string())
@@ -142,38 +153,48 @@ class LocateModel:
         return next((past.key_check for past in known if len(past.users)), None)
 
     def _rank(
-        self, scans: pa.Table, user_key: bytes | None, combiner: Combiner, top_k: int
-    ) -> Iterator[tuple[Integers, _Ranking]]:
+        self, scans: pa.Table, user_key: bytes | None, request: _Request
+    ) -> Iterator[tuple[Integers, Ranking]]:
         """Rankings, each with the rows that it is for."""
         observations = Observations.of(scans, self.clock, user_key)
         malls, is_guessed = self._route(scans["mall_id"], observations)
         for some in self._chunks(np.flatnonzero(malls == ANY_MALL)):
-            yield some, self._fallback(list(self.mall_files), observations.take(some), top_k)
+            queries = observations.take(some)
+            found = Ranking.empty(self._outside_every_mall(queries))
+            yield some, self._fallback(list(self.mall_files), queries, request, found)
         for number in np.unique(malls[malls != ANY_MALL]):
             mall_id, rows = self._mall_ids[int(number)].as_py(), np.flatnonzero(malls == number)
             queries = observations.take(rows)
-            for some, ranking in self._rank_in(mall_id, queries, is_guessed[rows], combiner, top_k):
+            for some, ranking in self._rank_in(mall_id, queries, is_guessed[rows], request):
                 yield rows[some], ranking
 
     def _rank_in(
-        self, mall_id: str, queries: Observations, is_guessed: Flags, combiner: Combiner, top_k: int
-    ) -> Iterator[tuple[Integers, _Ranking]]:
-        has_candidates, done = np.zeros(len(queries), np.bool_), 0
+        self, mall_id: str, queries: Observations, is_guessed: Flags, request: _Request
+    ) -> Iterator[tuple[Integers, Ranking]]:
+        has_candidates, done, combiner = np.zeros(len(queries), np.bool_), 0, request.combiner
+        outside = np.full(len(queries), PRIOR_OUTSIDE)
         for pairs in self._pairs(mall_id, queries):
             rows = np.arange(done, done := done + len(pairs.sizes))
             has_candidates[rows] = pairs.sizes > 0
+            calibration = self.history(mall_id).outside
+            outside[rows] = calibration.probabilities(pairs.scan_match, pairs.fix_distance_m)
             scores = {name: self.learners[name].scores(pairs) for name in combiner.weights}
             # The learners have seen next to no row without a signal, so they get no say in one.
             probabilities = combiner.probabilities(scores, pairs.groups)
             probabilities *= pairs.has_signal[pairs.groups.row]
-            found = _Ranking(pairs.groups, pairs.shop_id, probabilities, is_fallback=False)
+            found = Ranking(pairs.groups, pairs.shop_id, probabilities, outside[rows])
             is_fallback = (is_guessed[rows] | ~pairs.has_signal) & has_candidates[rows]
-            yield rows[~is_fallback], found.of_rows(~is_fallback)
+            is_ranked = ~is_fallback & has_candidates[rows]
+            some, ranked = rows[is_ranked], found.of_rows(is_ranked)
+            if request.shop_filter != EVERY_SHOP:
+                ranked = self._filled_up(mall_id, queries.take(some), request, ranked)
+            yield some, ranked
             if len(some := rows[is_fallback]):
                 found = found.of_rows(is_fallback)
-                yield some, self._fallback([mall_id], queries.take(some), top_k, found)
+                yield some, self._fallback([mall_id], queries.take(some), request, found)
         for rest in self._chunks(np.flatnonzero(~has_candidates)):
-            yield rest, self._listed_shops(mall_id, queries.day[rest])
+            listed = self._listed_shops(mall_id, queries.day[rest], outside[rest])
+            yield rest, listed.filtered(request.shop_filter)
 
     def _chunks(self, rows: Integers) -> list[Integers]:
         """So few at a time that rows x shops is small."""
@@ -181,28 +202,50 @@ class LocateModel:
         return [rows[start : start + size] for start in range(0, len(rows), size)]
 
     def _fallback(
-        self,
-        mall_ids: list[str],
-        queries: Observations,
-        top_k: int,
-        found: _Ranking | None = None,
-    ) -> _Ranking:
+        self, mall_ids: list[str], queries: Observations, request: _Request, found: Ranking
+    ) -> Ranking:
         """Whatever probability isn't `found` goes to the open shops, by trade and habit."""
+        shop_ids, odds = self._open_shop_odds(mall_ids, queries)
+        probabilities = ratio(odds, odds.sum(axis=1, keepdims=True)) * found.leftover[:, None]
+        probabilities[found.cells(shop_ids)] += found.probabilities
+        is_wanted = (odds > 0) & allowed(shop_ids, request.shop_filter)
+        row, shop = best_cells(probabilities, is_wanted, request.top_k)
+        groups, kept = Groups(row, len(queries)), np.minimum(probabilities[row, shop], 1)
+        return Ranking(groups, shop_ids[shop], kept, found.probability_outside, is_fallback=True)
+
+    def _filled_up(
+        self, mall_id: str, queries: Observations, request: _Request, found: Ranking
+    ) -> Ranking:
+        """The allowed candidates, then the allowed open shops that share what those leave over."""
+        shop_ids, odds = self._open_shop_odds([mall_id], queries)
+        odds[found.cells(shop_ids)] = 0
+        shares = ratio(odds, odds.sum(axis=1, keepdims=True))
+        row, shop = best_cells(
+            shares, (odds > 0) & allowed(shop_ids, request.shop_filter), request.top_k
+        )
+        # No more than any candidate has, so that a filter never reorders the shops that it keeps.
+        least = -found.groups.max(-found.probabilities)
+        probabilities = np.minimum(shares[row, shop] * found.leftover[row], least[row])
+        return found.filtered(request.shop_filter).followed_by(row, shop_ids[shop], probabilities)
+
+    def _open_shop_odds(self, mall_ids: list[str], queries: Observations) -> tuple[Texts, Floats]:
+        """As `shop_odds`, with 0 for a closed shop."""
         for mall_id in set(mall_ids) - self._priors.keys():
             self._priors[mall_id] = MallPrior.of(self.history(mall_id))
         shop_ids, odds = shop_odds([self._priors[mall_id] for mall_id in mall_ids], queries)
         days, day = np.unique(np.maximum(queries.day, self.last_day), return_inverse=True)
-        odds *= open_mask(self.shops, shop_ids.tolist(), days)[day]
-        probabilities = ratio(odds, odds.sum(axis=1, keepdims=True))
-        if found:
-            probabilities *= np.maximum(1 - found.groups.sum(found.probabilities), 0)[:, None]
-            cells = found.groups.row, np.searchsorted(shop_ids, found.shop_id)
-            probabilities[cells] += found.probabilities
-        best = np.argsort(-probabilities, axis=1, kind="stable")[:, :top_k]
-        row, place = np.nonzero(np.take_along_axis(odds, best, axis=1))
-        shop = best[row, place]
-        groups, kept = Groups(row, len(queries)), np.minimum(probabilities[row, shop], 1)
-        return _Ranking(groups, shop_ids[shop], kept, is_fallback=True)
+        return shop_ids, odds * open_mask(self.shops, shop_ids.tolist(), days)[day]
+
+    def _outside_every_mall(self, queries: Observations) -> Floats:
+        """For rows that no mall was found for: no mall knows their APs or can place their fix."""
+        histories = [self.history(mall_id) for mall_id in self.mall_files]
+        no_match, unknown = np.zeros(1), np.full(1, np.nan)
+        each = [
+            one.outside.probabilities(no_match if len(one.ap_names) else unknown, unknown)
+            for one in histories
+        ]
+        payments = np.array([one.popularity.payments.sum() for one in histories])
+        return np.where(queries.scans.lengths > 0, outside_all(each, payments), PRIOR_OUTSIDE)
 
     def _pairs(self, mall_id: str, queries: Observations) -> Iterable[Pairs]:
         if mall_id not in self.mall_files:
@@ -225,14 +268,14 @@ class LocateModel:
             malls[is_guessed] = self._finder.find(observations.take(np.flatnonzero(is_guessed)))
         return malls, is_guessed
 
-    def _listed_shops(self, mall_id: str, days: Integers) -> _Ranking:
+    def _listed_shops(self, mall_id: str, days: Integers, outside: Floats) -> Ranking:
         """With no payments to go by, the mall's open shops are all as likely."""
         is_here = pc.equal(self.shops["mall_id"], mall_id).fill_null(len(self.mall_files) == 1)
         shop_ids = self.shops["shop_id"].filter(is_here).unique().sort().to_pylist()
         row, shop = np.nonzero(open_mask(self.shops, shop_ids, np.maximum(days, self.last_day)))
         groups = Groups(row, len(days))
         even = groups.share(np.ones(len(row)))
-        return _Ranking(groups, np.array(shop_ids, np.str_)[shop], even, is_fallback=True)
+        return Ranking(groups, np.array(shop_ids, np.str_)[shop], even, outside, is_fallback=True)
 
     @cached_property
     def _mall_ids(self) -> pa.Array:
@@ -246,26 +289,7 @@ class LocateModel:
 
 
 @dataclass(frozen=True)
-class _Ranking:
-    groups: Groups
-    shop_id: Texts
-    probabilities: Floats
-    is_fallback: bool
-
-    def of_rows(self, is_kept: Flags) -> _Ranking:
-        row, pairs = self.groups.row, is_kept[self.groups.row]
-        groups = Groups((np.cumsum(is_kept) - 1)[row[pairs]], int(is_kept.sum()))
-        return _Ranking(groups, self.shop_id[pairs], self.probabilities[pairs], self.is_fallback)
-
-    def top(self, top_k: int, rows: Integers) -> pa.Table:
-        ranks = self.groups.ranks(self.probabilities)
-        kept = ranks <= top_k
-        row, shop_ids = self.groups.row[kept], self.shop_id[kept].tolist()
-        columns = [
-            rows[row],
-            ranks[kept],
-            shop_ids,
-            self.probabilities[kept],
-            np.full(len(row), self.is_fallback),
-        ]
-        return pa.table(columns, schema=_PREDICTIONS)
+class _Request:
+    combiner: Combiner
+    top_k: int
+    shop_filter: ShopFilter

@@ -1,13 +1,13 @@
 """The bottom layer's input: a feature vector for each row and each of its candidate shops."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..arrays import Flags, Groups, Integers, Texts
+from ..arrays import Flags, Floats, Groups, Integers, Texts
 from ..shops import open_mask
 from .candidates import ShopScores, propose
 from .history import MallHistory
@@ -36,10 +36,13 @@ class Pairs:
     """Each row's number of candidates."""
     has_signal: Flags
     """Whether each row has a stable AP or a usable fix."""
+    scan_match: Floats
+    """For each row, like the next: what tells whether it is outside the mall."""
+    fix_distance_m: Floats
 
     @classmethod
     def join(cls, parts: Sequence[Pairs]) -> Pairs:
-        arrays = ("features", "shop_id", "sources", "sizes", "has_signal")
+        arrays = (field.name for field in fields(cls) if field.name != "names")
         joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in arrays}
         return cls(parts[0].names, **joined)
 
@@ -97,4 +100,8 @@ def _pairs(
         sources=sources[row, shop],
         sizes=np.bincount(row, minlength=len(observations)),
         has_signal=readings.has_wifi | shop_scores.near_fixes.has_fix,
+        scan_match=history.fingerprints.match(
+            observations.scans, readings, shop_scores.nearest_scans
+        ),
+        fix_distance_m=shop_scores.near_fixes.distance_m,
     )

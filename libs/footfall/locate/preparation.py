@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, Protocol
 
@@ -18,6 +18,7 @@ from .augmentation import as_on_another_visit, with_a_signal_hidden
 from .history import MallHistory
 from .history_building import build_history
 from .observations import Observations
+from .outside import OutsideCalibration
 from .pairs import Pairs, pair_chunks
 from .settings import LocateSettings
 from .split import FIRST_TRAINING, TEST, Kind, history_of, split_payments
@@ -62,7 +63,8 @@ class Examples:
         pairs = self.pairs
         rows, sizes = np.unique(pairs.groups.row[is_kept], return_counts=True)
         columns = pairs.features[is_kept], pairs.shop_id[is_kept], pairs.sources[is_kept]
-        kept = Pairs(pairs.names, *columns, sizes, pairs.has_signal[rows])
+        of_rows = pairs.has_signal[rows], pairs.scan_match[rows], pairs.fix_distance_m[rows]
+        kept = Pairs(pairs.names, *columns, sizes, *of_rows)
         return Examples(kept, self.is_right[is_kept])
 
 
@@ -149,11 +151,9 @@ def _prepare_mall(
         past_payments = payments.take(past), paid_at[past]
         return build_history(*past_payments, categories, site.settings, site.seed, kind != "survey")
 
-    records: dict[str, object] = {
-        "refitted": (everything := history_from(np.ones_like(is_example)))
-    }
+    histories = {"refitted": (everything := history_from(np.ones_like(is_example)))}
     if (fold != TEST).any():
-        records["evaluated"] = evaluated = history_from(fold != TEST)
+        histories["evaluated"] = evaluated = history_from(fold != TEST)
     is_lone_visit = rows["is_lone_visit"].to_numpy()
 
     found: dict[Part, list[Examples]] = {part: [] for part in PARTS}
@@ -171,6 +171,10 @@ def _prepare_mall(
         pairs = Pairs.join(list(chunks))
         is_right = pairs.shop_id == np.repeat(paid_at[chosen], pairs.sizes)
         found[part].append(Examples(pairs, is_right))
+    outside = _calibrate_outside([*found["training"], *found["validation"]])
+    records: dict[str, object] = {
+        name: replace(history, outside=outside) for name, history in histories.items()
+    }
     records |= {part: Examples.join(parts) for part, parts in found.items() if parts}
 
     for name, record in records.items():
@@ -183,6 +187,13 @@ def _prepare_mall(
         **{f"{part}_rows": sum(len(one.pairs.sizes) for one in found[part]) for part in PARTS},
     }
     return [f"{name}-{number}" for name in records], counts
+
+
+def _calibrate_outside(held_out: Sequence[Examples]) -> OutsideCalibration:
+    return OutsideCalibration.of(
+        np.concatenate([[], *(examples.pairs.scan_match for examples in held_out)]),
+        np.concatenate([[], *(examples.pairs.fix_distance_m for examples in held_out)]),
+    )
 
 
 def _bytes_of(table: pa.Table) -> bytes:

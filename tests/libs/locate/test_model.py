@@ -15,6 +15,7 @@ from footfall.errors import FootfallError
 from footfall.locate.model import SHOP_COLUMNS, LocateModel
 from footfall.privacy.pseudonyms import key_check_of
 from footfall.records import pack
+from footfall.shop_filter import ShopFilter
 from footfall.tables import LOCATE_PREDICTIONS
 from support.payments import (
     KEY,
@@ -155,8 +156,8 @@ def test_a_listed_mall_with_no_payments_answers_with_its_own_shops(model):
     model = with_shops(model, shops[0] | {"valid_to": date(2017, 1, 1)}, *shops[1:])
     predictions = model.predict(scans_of([{"mall_id": "quiet"}]), 5, KEY).drop_columns("row_id")
     assert [tuple(row.values()) for row in predictions.to_pylist()] == [
-        (1, "b", 0.5, True),
-        (2, "c", 0.5, True),
+        (1, "b", 0.5, True, 0.2),
+        (2, "c", 0.5, True, 0.2),
     ]
 
 
@@ -183,6 +184,45 @@ def test_when_every_known_shop_has_closed_the_new_ones_answer(model, queries):
     assert not with_shops(model, *closed).predict(queries[:1], 3, KEY)
     model = with_shops(model, *closed, {"shop_id": "new", "mall_id": "m_1"})
     assert model.predict(queries[:1], 3, KEY)["shop_id"].to_pylist() == ["new"]
+
+
+@pytest.mark.parametrize("hidden", [(), ("mall_id",), (*BLIND, "mall_id")])
+def test_a_filter_applies_before_the_cut_and_keeps_the_probabilities(model, queries, hidden):
+    queries = replaced(queries[:20], **dict.fromkeys(hidden, [None] * 20))
+    whole = model.predict(queries, 100, KEY).to_pandas()
+    excluded = tuple(whole.shop_id[:3])
+    expected = whole[~whole.shop_id.isin(excluded)].groupby("row_id").head(2)
+    expected = expected.assign(rank=np.tile(np.int32([1, 2]), 20)).reset_index(drop=True)
+    filtered = model.predict(queries, 2, KEY, shop_filter=ShopFilter(exclude_shops=excluded))
+    pd.testing.assert_frame_equal(filtered.to_pandas(), expected)
+    assert not model.predict(queries, 2, KEY, shop_filter=ShopFilter(only_shops=()))
+
+
+def test_allowed_shops_that_are_no_candidates_follow_with_what_is_left_over(model, queries):
+    row = queries[:1]
+    candidates = model.predict(row, 100, KEY).to_pandas()
+    in_mall = model.history(row["mall_id"][0].as_py()).shop_ids.tolist()
+    closed, *others = sorted(set(in_mall) - set(candidates.shop_id))
+    model = with_shops(model, {"shop_id": closed, "valid_to": date(2017, 1, 1)})
+
+    def only(*shop_ids):
+        return model.predict(row, 100, KEY, shop_filter=ShopFilter(shop_ids)).to_pandas()
+
+    everything = only(*in_mall, "s_2_001")
+    pd.testing.assert_frame_equal(everything[: len(candidates)], candidates)
+    added = everything[len(candidates) :]
+    assert sorted(added.shop_id) == others
+    assert 0 < added.probability.sum() <= 1 - candidates.probability.sum() + 1e-12
+    last = added[-1:].assign(rank=np.int32(1)).reset_index(drop=True)
+    pd.testing.assert_frame_equal(only(closed, last.shop_id[0]), last)
+
+
+def test_a_filter_applies_to_a_mall_with_no_payments(model):
+    model = with_shops(model, *({"shop_id": shop_id, "mall_id": "quiet"} for shop_id in "ab"))
+    answer = model.predict(scans_of([{"mall_id": "quiet"}]), 1, KEY, None, ShopFilter(("b",)))
+    assert answer.select(["rank", "shop_id", "probability"]).to_pylist() == [
+        {"rank": 1, "shop_id": "b", "probability": 0.5}
+    ]
 
 
 def test_without_the_right_key_every_user_is_unseen(model, queries):

@@ -40,7 +40,7 @@ TRAINING_STAGES = (
         reads=(data.TRAINING.window, CLOCK, PLAN, data.USER_KEY, RELEASE),
         writes=(data.FEATURES,),
         settings=("seed", *(f"locate.{section}" for section in _FEATURE_SECTIONS)),
-        version=2,
+        version=3,
         spark_from_rows=30_000,
     ),
     Stage(
