@@ -1,6 +1,6 @@
 """One simulated day: the points that the positioning system delivers, and the true visits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
@@ -23,6 +23,7 @@ from .positioning import (
     phone_intervals_s,
     report_times,
 )
+from .regulars import Regulars
 from .walking import walk
 
 OPENS, CLOSES = time(10), time(22)
@@ -46,18 +47,20 @@ class Crowd:
     """Ids that are heard a few times, at any hour, as randomised addresses are."""
     staff: int = 0
     fixed_devices: int = 0
+    regulars: int = 0
+    """How many people have the habit of coming. Those who do on a day are among its shoppers."""
 
     def times(self, factor: float) -> Crowd:
-        """With `factor` times the visitors, and the same staff and fixed devices."""
+        """With `factor` times the visitors, and the same staff, fixed devices and regulars."""
         visitors = (self.shoppers, self.strollers, self.passers_by)
         shoppers, strollers, passers_by = (round(count * factor) for count in visitors)
-        return Crowd(shoppers, strollers, passers_by, self.staff, self.fixed_devices)
+        return replace(self, shoppers=shoppers, strollers=strollers, passers_by=passers_by)
 
 
 CROWDS: dict[Scale, Crowd] = {
-    "tiny": Crowd(60, 40, 2000, 1, 1),
-    "small": Crowd(240, 300, 20_000, 2, 2),
-    "paper": Crowd(3100, 24_500, 1_340_000, 24, 10),
+    "tiny": Crowd(60, 40, 2000, 1, 1, regulars=80),
+    "small": Crowd(240, 300, 20_000, 2, 2, regulars=320),
+    "paper": Crowd(3100, 24_500, 1_340_000, 24, 10, regulars=4000),
 }
 
 
@@ -73,12 +76,13 @@ def simulate_day(
 ) -> SimulatedDay:
     """Another `seed` brings other people with the same habits, so a huge day can come in parts."""
     random = np.random.default_rng([seed, day.toordinal()])
+    regulars = Regulars.coming(mall, day, crowd.regulars, crowd.shoppers, seed)
     stops = _one_after_another(
-        shoppers_stops(mall, crowd.shoppers, random),
+        shoppers_stops(mall, crowd.shoppers, random, regulars),
         strollers_stops(mall, crowd.strollers, random),
         staff_stops(mall, crowd.staff, random),
     )
-    walkers, visits = _walkers(mall, stops, crowd, system, random)
+    walkers, visits = _walkers(mall, stops, crowd, regulars, system, random)
     parts = [
         walkers,
         _passers_by(mall, crowd.passers_by, system, random),
@@ -92,7 +96,10 @@ def simulate_day(
     seen = observe(
         Reports(*map(np.concatenate, zip(*parts, strict=True))), system, mall.floor_count, random
     )
-    user_ids = _hardware_addresses(first_ids[-1], random)
+    id_numbers = np.arange(first_ids[-1]) + random.integers(2**48)
+    lasting_ids = regulars.number + np.random.default_rng(seed).integers(2**48)
+    id_numbers[2 * np.flatnonzero(regulars.keeps_id)] = lasting_ids[regulars.keeps_id]
+    user_ids = _hardware_addresses(id_numbers)
     midnight = datetime.combine(day, time(), ZoneInfo(CLOCK.timezone))
 
     def instants(seconds: np.ndarray) -> pa.Array:
@@ -131,13 +138,20 @@ def _one_after_another(*groups: Stops) -> Stops:
 
 
 def _walkers(
-    mall: Mall, stops: Stops, crowd: Crowd, system: System, random: np.random.Generator
+    mall: Mall,
+    stops: Stops,
+    crowd: Crowd,
+    regulars: Regulars,
+    system: System,
+    random: np.random.Generator,
 ) -> tuple[Reports, dict[str, np.ndarray]]:
     """Person `p` is device `2p`, and `2p + 1` once their id has rotated."""
     paths = walk(mall, stops, random)
     count = len(paths.person_lasted_s)
     spare_s = seconds_of(CLOSES) - seconds_of(OPENS) - paths.person_lasted_s
-    entered_s = (seconds_of(OPENS) + random.beta(2, 2, count) * spare_s).astype(np.int64)
+    time_of_day = random.beta(2, 2, count)
+    time_of_day[: len(regulars.number)] = regulars.time_of_day
+    entered_s = (seconds_of(OPENS) + time_of_day * spare_s).astype(np.int64)
     interval_s, is_slow = phone_intervals_s(system, count, random)
     rotates = (random.random(count) < _ROTATING_SHARE) & (np.arange(count) < crowd.shoppers)
     rotated_s = np.where(rotates, (random.random(count) * paths.person_lasted_s).round(), np.inf)
@@ -196,10 +210,9 @@ def _fixed_devices(mall: Mall, count: int, random: np.random.Generator) -> Repor
     return Reports(device, np.tile(seconds, count), mall.x_m[shop], mall.y_m[shop], floor)
 
 
-def _hardware_addresses(count: int, random: np.random.Generator) -> pa.Array:
+def _hardware_addresses(numbers: np.ndarray) -> pa.Array:
     """Twelve hexadecimal digits each. An odd multiplier modulo 2^48 never gives one twice."""
-    numbers = np.arange(count, dtype=np.uint64) + np.uint64(random.integers(2**48))
-    numbers *= np.uint64(0x9E3779B97F4B)
+    numbers = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4B)
     nibbles = numbers[:, None] >> np.arange(44, -4, -4, dtype=np.uint64) & np.uint64(15)
     digits = np.frombuffer(b"0123456789ABCDEF", np.uint8)[nibbles]
     return pa.array(digits.view("S12").ravel(), pa.binary(12)).cast(pa.string())

@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .mall import CATEGORIES, Mall
+from .regulars import TASTE_COUNT, Regulars
 
 BROWSING, SEATED, WINDOW, BENCH = range(4)
 """What a person does at a stop. The last two are outside the shop, and are no visit."""
 
-_TASTE_COUNT = 6
 _BRIEF_SHARE, _BENCH_SHARE, _WINDOW_SHARE = 0.2, 0.06, 0.25
 _MOST_STOPS = 16
 # What each of these takes from the log-odds of a shop being the next one.
 _PER_METRE, _PER_FLOOR, _ALREADY_SEEN = 1 / 50, 1.0, 3.0
+# What being a regular's favourite adds.
+_FAVOURITE = 4.0
 
 
 class Stops(NamedTuple):
@@ -30,10 +32,15 @@ class Stops(NamedTuple):
         return self.activity < WINDOW
 
 
-def shoppers_stops(mall: Mall, count: int, random: np.random.Generator) -> Stops:
-    """About six visits each. On the way to one they may look in a window, or rest on a bench."""
+def shoppers_stops(
+    mall: Mall, count: int, random: np.random.Generator, regulars: Regulars | None = None
+) -> Stops:
+    """About six visits each. On the way to one they may look in a window, or rest on a bench.
+
+    The first of them are the `regulars`.
+    """
     lengths = np.minimum(2 + random.negative_binomial(4, 0.5, count), _MOST_STOPS)
-    person, shop = _choose_shops(mall, lengths, random)
+    person, shop = _choose_shops(mall, lengths, regulars, random)
     is_meal = (mall.category[shop] == CATEGORIES.index("food")) & ~mall.is_anchor[shop]
     median_s = np.where(is_meal | mall.is_anchor[shop], 900, 510)
     dwell_s = random.lognormal(np.log(median_s), 0.6).clip(30, 3600)
@@ -76,15 +83,20 @@ def staff_stops(mall: Mall, count: int, random: np.random.Generator) -> Stops:
 
 
 def _choose_shops(
-    mall: Mall, lengths: NDArray[np.int64], random: np.random.Generator
+    mall: Mall, lengths: NDArray[np.int64], regulars: Regulars | None, random: np.random.Generator
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each next shop depends on the person's taste, the way there and the shops already seen."""
     liking, onward = _habits(mall)
-    taste = random.integers(0, _TASTE_COUNT, len(lengths))
+    taste = random.integers(0, TASTE_COUNT, len(lengths))
+    if regulars:
+        taste[: len(regulars.taste)] = regulars.taste
     chosen = np.zeros((len(lengths), lengths.max(initial=0)), np.int64)
     for step in range(chosen.shape[1]):
         going = np.flatnonzero(lengths > step)
         odds = liking[taste[going]]
+        if regulars:
+            own = regulars.favourites[going[going < len(regulars.taste)]]
+            odds[np.arange(len(own))[:, None], own] *= np.exp(_FAVOURITE)
         if step:
             odds *= onward[chosen[going, step - 1]]
             odds[np.arange(len(going))[:, None], chosen[going, :step]] *= np.exp(-_ALREADY_SEEN)
@@ -99,8 +111,8 @@ def _habits(mall: Mall) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The odds of each shop for each taste, and their factor from each shop, on every day alike."""
     shop_count = len(mall.shop_ids)
     random = np.random.default_rng(mall.price.astype(np.int64))
-    for_category = random.normal(0, 1.3, (_TASTE_COUNT, len(CATEGORIES)))
-    for_price = random.normal(0, 0.04, (_TASTE_COUNT, 1))
+    for_category = random.normal(0, 1.3, (TASTE_COUNT, len(CATEGORIES)))
+    for_price = random.normal(0, 0.04, (TASTE_COUNT, 1))
     liking = for_category[:, mall.category] + for_price * (mall.price - mall.price.mean())
 
     way_m = np.abs(mall.x_m[:, None] - mall.x_m) + np.abs(mall.y_m[:, None] - mall.y_m)

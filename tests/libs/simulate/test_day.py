@@ -105,5 +105,20 @@ def test_the_seed_and_the_date_decide_everything():
     assert points(DAY, 1) not in (points(DAY, 2), points(date(2018, 1, 4), 1))
 
 
+def test_regulars_come_back_to_their_own_shops_and_some_under_a_new_id():
+    def shops_by_id(day):
+        crowd = Crowd(300, regulars=400)
+        visits = simulate_day(MALL, day, crowd, 0, SYSTEMS["sparse"]).visits.to_pandas()
+        return visits.groupby("user_id")["shop_id"].agg(set)
+
+    first, second = shops_by_id(DAY), shops_by_id(date(2018, 1, 10))
+    back = first.index.intersection(second.index)
+    # On the same weekday, 400 * (0.7² / 7 + 0.2² * 6 / 7) = 42 come twice, and 70% keep their id.
+    assert 18 <= len(back) <= 38
+    assert np.mean([bool(first[each] & second[each]) for each in back]) > 0.4
+    strangers = zip(first.drop(back), second.drop(back), strict=False)
+    assert np.mean([bool(ours & theirs) for ours, theirs in strangers]) < 0.3
+
+
 def test_an_empty_mall():
     assert tuple(map(len, simulate_day(MALL, DAY, Crowd(0), 0))) == (0, 0)
