@@ -39,7 +39,7 @@ def whole_visitors(batches):
 
 ranking = "rank int, shop_id string, probability double, is_fallback boolean, model_version string"
 if name.endswith("-locate"):
-    answers = rows.mapInPandas(score, f"row_id string, {ranking}")
+    answers = rows.mapInPandas(score, f"row_id string, {ranking}, probability_outside double")
 else:
     by_visitor = rows.repartition("user_id").sortWithinPartitions("user_id")
     schema = f"trip_id string, user_id string, {ranking}"

@@ -27,6 +27,9 @@ STAYS = _schema(
     point_count=pa.int32(),
 )
 
+# Where the phone was first seen, for each trip that has a stay.
+TRIP_STARTS = POINTS.insert(0, pa.field("trip_id", pa.string()))
+
 # A trip is identified by user_id and trip_id together. left_at is null where it isn't known.
 VISITS = _schema(
     trip_id=pa.string(),

@@ -1,6 +1,7 @@
 """The champions as downstream jobs use them."""
 
 import json
+import runpy
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import requests
 from footfall_jobs.cli.predict import predict_file
 from footfall_jobs.tracking.store import tracking_uri
 from support.processes import ROOT, execute, free_port, started
-from support.sites import read_lake_table
+from support.sites import footfall, read_lake_table
 
 pytestmark = pytest.mark.spark
 MODEL_OF = {"visits": "next-shop", "points": "next-shop", "scans": "locate"}
@@ -49,7 +50,9 @@ def cases(simulated, tmp_path_factory):
 def next_shop(store):
     mlflow.set_tracking_uri(store["MLFLOW_TRACKING_URI"])
     mlflow.set_registry_uri(store["MLFLOW_TRACKING_URI"])
-    return mlflow.pyfunc.load_model("models:/demo-next-shop@champion")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FOOTFALL_USER_KEY_FILE", store["FOOTFALL_USER_KEY_FILE"])
+        return mlflow.pyfunc.load_model("models:/demo-next-shop@champion")
 
 
 def assert_same(answers, expected):
@@ -106,6 +109,38 @@ def test_other_spellings_and_layouts_get_the_same_answers(simulated, cases, next
     scans.join(heard.set_axis(["BSSID", "RSSI", "Connected"], axis=1)).to_csv(tmp_path / "a.csv")
     predict_file(simulated.settings, "locate", tmp_path / "a.csv", tmp_path / "answers.parquet", 5)
     assert_same(pd.read_parquet(tmp_path / "answers.parquet"), answers)
+
+
+def test_the_command_line_and_the_loaded_model_filter_alike(simulated, cases, next_shop, tmp_path):
+    source, only = cases["visits"][0], [f"s_{number:03}" for number in range(1, 9)]
+    (tmp_path / "only.txt").write_text("\ufeff" + "\r\n\r\n".join(f' "{shop}" ' for shop in only))
+    (tmp_path / "not.csv").write_text("shop_id,name\ns_002,Books\n")
+    footfall(
+        *("predict", "next-shop", "--config", simulated.path, "--top-k", "2", "--input", source),
+        *("--only-shops", tmp_path / "only.txt", "--exclude-shops", tmp_path / "not.csv"),
+        *("--exclude-visited", "--output", tmp_path / "answers.parquet"),
+    )
+    visits = pd.read_parquet(source)
+    every = next_shop.predict(visits, params={"top_k": 99}).merge(
+        visits[["trip_id", "shop_id", "arrived_at"]], how="left"
+    )
+    left = every[every["shop_id"].isin(set(only) - {"s_002"}) & every.pop("arrived_at").isna()]
+    expected = left.assign(rank=left.groupby("trip_id").cumcount() + 1).query("rank <= 2")
+    params = {"top_k": 2, "only_shops": only, "exclude_shops": ["s_002"], "exclude_visited": True}
+    assert_same(next_shop.predict(visits, params=params), expected)
+    assert_same(pd.read_parquet(tmp_path / "answers.parquet"), expected)
+    assert next_shop.predict(visits, params={"only_shops": []}).empty
+
+
+def test_the_campaign_example(store, cases, next_shop, tmp_path, monkeypatch):
+    source, partners = cases["visits"][0], ["s_003", "s_004"]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FOOTFALL_USER_KEY_FILE", store["FOOTFALL_USER_KEY_FILE"])
+    monkeypatch.setattr(sys, "argv", ["campaign.py", "demo", str(source), *partners])
+    runpy.run_path(str(ROOT / "examples/campaign.py"))
+    offers = pd.read_parquet("offers.parquet")
+    assert set(offers["shop_id"]) == set(partners)
+    assert offers.merge(pd.read_parquet(source), on=["user_id", "trip_id", "shop_id"]).empty
 
 
 def test_odd_requests(next_shop):
@@ -177,10 +212,15 @@ def test_mlflow_serves_it(store, cases, tmp_path, kind):
     )
     time_column = "arrived_at" if kind == "visits" else "time_stamp"
     with started(*serve, log=tmp_path / "log", port=port, **store):
-        good, bad = (
-            requests.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": rows})
-            for rows in (records, [records[0] | {time_column: "soon"}])
+        good, bad, filtered = (
+            requests.post(f"http://127.0.0.1:{port}/invocations", json=body)
+            for body in (
+                {"dataframe_records": records},
+                {"dataframe_records": [records[0] | {time_column: "soon"}]},
+                {"dataframe_records": records, "params": {"only_shops": ["s_003"], "top_k": 1}},
+            )
         )
+    assert {row["shop_id"] for row in filtered.json()["predictions"]} == {"s_003"}
     assert_same(pd.DataFrame(good.json()["predictions"]), expected)
     assert bad.status_code == 400
     assert f"{time_column} is no time" in bad.json()["message"]
@@ -189,15 +229,18 @@ def test_mlflow_serves_it(store, cases, tmp_path, kind):
     assert "past shops" not in log
 
 
-@pytest.mark.parametrize(("key", "cause"), [("", "no key to them"), ("ab" * 32, "another key")])
-def test_locate_says_once_that_it_lacks_its_key(
-    simulated, cases, next_shop, key, cause, tmp_path, monkeypatch, caplog
+@pytest.mark.parametrize(
+    ("kind", "key", "cause"),
+    [("visits", "", "no key to them"), ("scans", "ab" * 32, "another key")],
+)
+def test_a_model_says_once_that_it_lacks_its_key(
+    simulated, cases, next_shop, kind, key, cause, tmp_path, monkeypatch, caplog
 ):
     (tmp_path / "key").write_text(key)
     monkeypatch.setenv("FOOTFALL_USER_KEY_FILE", key and str(tmp_path / "key"))
-    model = mlflow.pyfunc.load_model("models:/demo-locate@champion")
+    model = mlflow.pyfunc.load_model(f"models:/demo-{MODEL_OF[kind]}@champion")
     for _ in range(2):
-        assert len(model.predict(pd.read_parquet(cases["scans"][0])[:1])) == 5
+        assert len(model.predict(pd.read_parquet(cases[kind][0])[:1])) == 5
     assert caplog.text.count(cause) == 1
     assert "past shops" not in simulated.output
 

@@ -11,11 +11,14 @@ from footfall.clock import SiteClock
 from footfall.next_shop.experiments import Study
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.settings import NextShopSettings
+from footfall.next_shop.site import Site
 from footfall.next_shop.training import train_next_shop
-from footfall.next_shop.trips import Paths
-from footfall.tables import SHOPS, VISITS
+from footfall.next_shop.trips import Paths, Recogniser
+from footfall.tables import SHOPS, TRIP_STARTS, VISITS
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+KEY = b"k" * 32
+RECOGNISER = Recogniser(SiteClock("UTC"), KEY)
 SMALL = NextShopSettings(
     groups={"max_groups": 2, "min_trips": 20},
     lstm={"hidden_units": 16, "max_epochs": 4},
@@ -77,8 +80,9 @@ def ring_trips(count, seed=0):
     return ["".join("abcdefghijkl"[shop] for shop in row) for row in steps.cumsum(axis=1) % 12]
 
 
-def train_on(visits, shops=None, settings=SMALL, seed=0):
+def train_on(visits, shops=None, settings=SMALL, seed=0, trip_starts=None):
     sequences = make_sequences(visits, settings.sequences)
     groups = Study(sequences, settings, seed).groups()
     shops = shops_of() if shops is None else shops
-    return train_next_shop(sequences, groups, shops, SiteClock("UTC"), settings, seed)
+    site = Site(shops, RECOGNISER, visits, trip_starts or TRIP_STARTS.empty_table())
+    return train_next_shop(sequences, groups, site, settings, seed)

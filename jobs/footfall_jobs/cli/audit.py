@@ -53,7 +53,7 @@ def audit(
         if folder:
             write_table(rows, folder / f"{name.strip('_').replace('/', '_')}.csv")
 
-    names = dict.fromkeys(model.name for model, _ in models if model.keeps_histories)
+    names = dict.fromkeys(model.name for model, _ in models)
     for name in names if has_store(settings) else ():
         with open_registry(settings, name) as registry:
             places += [f"{each.name}: their hashed history" for each in request.models(registry)]

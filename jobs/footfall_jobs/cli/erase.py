@@ -49,7 +49,7 @@ def erase(
         click.echo("These raw files held them, and aren't footfall's to change:")
         click.echo("\n".join(f"  {line}" for line in raw_files))
 
-    pipelines = {model.name: pipeline for model, pipeline in models if model.keeps_histories}
+    pipelines = {model.name: pipeline for model, pipeline in models}
     for name, pipeline in pipelines.items() if has_store(settings) else ():
         with locked_state(settings, pipeline), open_registry(settings, name) as registry:
             holders = request.models(registry)

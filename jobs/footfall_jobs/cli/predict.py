@@ -2,6 +2,7 @@
 
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 import pyarrow.compute as pc
@@ -15,11 +16,13 @@ from footfall.reading.listing import list_sources
 from footfall.reading.plan_fit import check_fit
 from footfall.reading.reader import naming, read_table
 from footfall.settings import Settings
+from footfall.shop_filter import ShopFilter
 from footfall.storage import Location
 
 from ..engine.console import counted
 from ..engine.state import PipelineState
-from ..pipelines.common.inputs import CLOCK, PLAN
+from ..pipelines.common.champion import key_option, takes_option
+from ..pipelines.common.inputs import CLOCK, PLAN, read_id_list
 from ..pipelines.common.model import ModelSpec
 from ..pipelines.common.privacy import excluded_visitors
 from ..pipelines.models import model_named
@@ -54,11 +57,41 @@ log = logging.getLogger(__name__)
     show_default=True,
     help="Shops in each answer.",
 )
-def predict(name: str, settings: Settings, source: Location, output: Path, top_k: int) -> None:
-    click.echo(predict_file(settings, name, source, output, top_k))
+@click.option(
+    "--only-shops", type=LOCATION, metavar="FILE", help="Name only these shops; an id a line."
+)
+@click.option(
+    "--exclude-shops", type=LOCATION, metavar="FILE", help="Never name these; an id a line."
+)
+@click.option(
+    "--exclude-visited", is_flag=True, help="Never name a shop that the trip has been to."
+)
+def predict(
+    name: str,
+    settings: Settings,
+    source: Location,
+    output: Path,
+    top_k: int,
+    only_shops: Location | None,
+    exclude_shops: Location | None,
+    exclude_visited: bool,
+) -> None:
+    filters: dict[str, Any] = {"exclude_visited": True} if exclude_visited else {}
+    if only_shops or exclude_shops:
+        filters["shop_filter"] = ShopFilter(
+            _read_shops(only_shops, "--only-shops"),
+            _read_shops(exclude_shops, "--exclude-shops") or (),
+        )
+    click.echo(predict_file(settings, name, source, output, top_k, **filters))
 
 
-def predict_file(settings: Settings, name: str, source: Location, output: Path, top_k: int) -> str:
+def _read_shops(path: Location | None, option: str) -> tuple[str, ...] | None:
+    return tuple(read_id_list(path, option, of_shops=True)) if path else None
+
+
+def predict_file(
+    settings: Settings, name: str, source: Location, output: Path, top_k: int, **filters: Any
+) -> str:
     """Writes `output`, and returns a line that says what was done."""
     inputs = (Path(file.path).resolve() for each in list_sources(source) for file in each.files)
     if output.resolve() in inputs:
@@ -82,9 +115,14 @@ def predict_file(settings: Settings, name: str, source: Location, output: Path, 
                 f"Bring them back, or run `footfall run {name}`."
             )
         service = load_service(registry, champion, model.service)
-    options = model.answer_options(settings)
+    if not all(takes_option(service.model, option) for option in filters):
+        raise FootfallError(
+            f"{registry.name} version {champion.version} can't filter its answer in this way. "
+            "Filters need a model trained by footfall 0.2.0 or later, and --exclude-visited is "
+            "for next-shop."
+        )
     try:
-        answers = service.answer(read.rows, top_k, **options)
+        answers = service.answer(read.rows, top_k, **filters, **key_option(service.model, settings))
     except Exception as error:
         # The model runs its own copy of the library, with its own class of error.
         if type(error).__name__ == FootfallError.__name__:

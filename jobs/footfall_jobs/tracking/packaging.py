@@ -71,7 +71,7 @@ class ModelPackage:
                     python_model=str(script),
                     artifacts={"served": str(self.folder)},
                     code_paths=[str(library)],
-                    signature=signature_of(service.predictions),
+                    signature=signature_of(service.predictions, service.switches),
                     pip_requirements=sorted(
                         {pin for name in service.requirements for pin in _pins(name)}
                     ),

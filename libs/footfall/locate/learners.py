@@ -8,8 +8,8 @@ import numpy as np
 
 from ..arrays import Floats, Integers
 from ..boosters import Dataset, Library, fit_booster
+from ..logit import fit_logit, log_loss
 from .bottom_layer import Learner
-from .logit import fit_logit, log_loss
 from .pairs import HAS_WIFI_FEATURE, KNN_FEATURE, PAPER_FAMILIES, family_of
 from .preparation import Examples
 from .settings import BottomLayerSettings

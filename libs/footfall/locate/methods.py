@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, Groups, Integers
+from ..logit import fit_logit
 from .bottom_layer import Combiner
 from .learners import PAPER_LEARNERS
-from .logit import fit_logit
 from .preparation import Examples
 
 BASELINE = "knn"

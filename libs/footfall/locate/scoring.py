@@ -11,8 +11,8 @@ from sklearn.metrics import roc_auc_score
 
 from ..arrays import Flags, Floats, ratio
 from ..evaluation.scores import calibration_error, hits_at, reciprocal_ranks
+from ..logit import log_loss
 from .candidates import RULES, Source
-from .logit import log_loss
 from .methods import right_ranks
 from .pairs import HAS_WIFI_FEATURE, Pairs, family_of
 from .preparation import Examples

@@ -26,6 +26,10 @@ class ShopCounts(NamedTuple):
     returns: Floats
     """Visits to a shop that the trip had been to."""
 
+    @property
+    def return_rates(self) -> Floats:
+        return (self.returns + 1) / (self.visits + 10)
+
 
 @dataclass(frozen=True)
 class Counts:

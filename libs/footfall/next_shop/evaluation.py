@@ -1,36 +1,46 @@
 """Scores every method on the test trips, through the same code that serves it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
+from ..arrays import Flags, Floats, Integers
 from ..evaluation.outcome import MIN_VISITORS, Evaluation
 from .model import NextShopModel
 from .predictor import BASELINE, METHODS
 from .scoring import EvaluationSet, Predictions
 from .sequences import PARTS, Sequences
 from .sss import Groups
+from .trips import Recogniser
 
 _TYPICAL_SHOPS, _COMMON_MOVES = 5, 3
 _LONG_PREFIX = 10
 
 
-def predict_by_method(model: NextShopModel, held_out: EvaluationSet) -> dict[str, Predictions]:
-    queries = model.queries_of(held_out.queries())
-    return {
-        name: Predictions.of(model.probability_chunks(queries, name), held_out.true_shops)
-        for name in METHODS
-    }
+def predict_by_method(
+    model: NextShopModel, held_out: EvaluationSet, user_key: bytes | None
+) -> dict[str, Predictions]:
+    queries = model.queries_of(held_out.queries(), user_key)
+    asked = pc.index_in(queries.keys["trip_id"], held_out.keys).to_numpy()
+
+    def chunks_as_asked(method: str) -> Iterator[tuple[Integers, Floats]]:
+        return ((asked[rows], each) for rows, each in model.probability_chunks(queries, method))
+
+    return {name: Predictions.of(chunks_as_asked(name), held_out.true_shops) for name in METHODS}
 
 
 def evaluate(
     model: NextShopModel,
     sequences: Sequences,
+    recogniser: Recogniser,
     validation_scores: dict[str, dict[str, float]],
     curves: dict[str, list[float]],
     importance: dict[str, float],
 ) -> Evaluation:
     held_out = EvaluationSet.of(sequences, "test")
-    predictions = predict_by_method(model, held_out)
+    predictions = predict_by_method(model, held_out, recogniser.key)
     scores = {
         "validation": validation_scores,
         "test": {m: predictions[m].scores() for m in METHODS},
@@ -47,13 +57,17 @@ def evaluate(
         "groups": len(model.predictor.groups),
         "test_questions": len(held_out.moves),
     }
+    is_returning = _is_returning(model, held_out, recogniser)
+    metrics["data/returning_share"] = float(is_returning.mean())
+    outcomes = _outcomes(model, held_out, predictions)
+    outcomes["by_visitor"] = np.where(is_returning, "Returning", "New")
     questions = held_out.questions()
     shares = [(name, name.split("/")[0], share) for name, share in importance.items()]
     return Evaluation(
         chosen=model.method,
         baseline=BASELINE,
         queries=questions.queries,
-        cases=questions.cases.join(_outcomes(model, held_out, predictions)),
+        cases=questions.cases.join(outcomes),
         metrics=metrics | {f"data/{name}": float(size) for name, size in sizes.items()},
         curves=curves,
         tables={
@@ -61,6 +75,14 @@ def evaluate(
             "groups": describe_groups(model.predictor.groups, sequences),
         },
     )
+
+
+def _is_returning(model: NextShopModel, held_out: EvaluationSet, recogniser: Recogniser) -> Flags:
+    """Whether the model remembers an earlier trip of each query's visitor."""
+    sequences, owners = held_out.sequences, held_out.owners
+    hours = recogniser.local_hours(sequences.trips.arrived_us[sequences.trips.offsets[owners]])
+    visitors = recogniser.hashes(sequences.user_ids.take(owners))
+    return model.predictor.features.histories.earlier(visitors, hours)[1] > 0
 
 
 def _outcomes(

@@ -6,20 +6,19 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import ArrayLike
 
 from ..arrays import Floats, Integers
 from ..clock import SECOND_US
 from .counts import RELATIONS, Counts, count_trips, key_of
+from .habits import Feature, Habits, Loyalty
+from .histories import Histories
 from .places import Places
 from .trend import Trend
-from .trips import Trips
+from .trips import VisitorTrips
 
 _BLOCK_TRIPS = 256
 _RECENT_VISITS = 12
 _NEXT_DOOR_M = 5
-
-Feature = tuple[str, ArrayLike]
 
 
 @dataclass(frozen=True)
@@ -29,15 +28,21 @@ class Features:
     counts: Counts
     trend: Trend
     places: Places
+    histories: Histories
+    loyalty: Loyalty
 
     @classmethod
-    def of(cls, trips: Trips, shops: pa.Table, shop_ids: pa.Array) -> Self:
-        """From training trips, oldest first, and the shop list."""
+    def of(
+        cls, trips: VisitorTrips, histories: Histories, shops: pa.Table, shop_ids: pa.Array
+    ) -> Self:
+        """From training trips, oldest first, their visitors' histories and the shop list."""
         trend = Trend.before(trips, len(trips), len(shop_ids))
-        return cls(count_trips(trips, len(shop_ids)), trend, Places.of(shops, shop_ids))
+        counts = count_trips(trips, len(shop_ids))
+        loyalty = Loyalty.of(trips, histories, counts.popularity)
+        return cls(counts, trend, Places.of(shops, shop_ids), histories, loyalty)
 
     def blocks(
-        self, trips: Trips, candidates: Integers
+        self, trips: VisitorTrips, candidates: Integers
     ) -> Iterator[tuple[Integers, list[str], Floats]]:
         """Some rows of `trips`, the names `family/feature`, and features x rows x candidates.
 
@@ -57,11 +62,17 @@ class Features:
                 *self._places(history, shops),
                 *_pace(trips.arrived_us[newest_first], dwell_s),
                 *_dwell(history, shops, dwell_s),
+                *self._habits(trips.take(rows), shops),
             ]
             values = np.empty((len(named), *shops.shape), np.float32)
             for place, (_, feature) in enumerate(named):
                 values[place] = feature
             yield rows, [name for name, _ in named], values
+
+    def _habits(self, trips: VisitorTrips, candidates: Integers) -> Iterator[Feature]:
+        if len(self.histories.users):
+            habits = Habits(self.histories.recall(trips), self.counts.shop_count)
+            yield from habits.features(candidates, self.counts.of_shops, self.places)
 
     def _moves(self, current: Integers, candidates: Integers) -> Iterator[Feature]:
         counts = self.counts
@@ -128,13 +139,12 @@ class Features:
         shops, length = self.counts.of_shops, history.shape[1]
         is_there = history[:, :, None] == candidates[:, None]
         visits = is_there.sum(axis=1, dtype=np.float32)
-        return_rate = (shops.returns[candidates] + 1) / (shops.visits[candidates] + 10)
         yield "visited/already", visits > 0
         yield "visited/times", np.log1p(visits)
         yield "visited/recency", (visits > 0) / (1 + is_there.argmax(axis=1))
         yield "visited/just_before", is_there[:, min(1, length - 1)]
         yield "visited/first", is_there[:, -1]
-        yield "visited/return_rate", (visits > 0) * return_rate
+        yield "visited/return_rate", (visits > 0) * shops.return_rates[candidates]
 
     def _places(self, history: Integers, candidates: Integers) -> Iterator[Feature]:
         places, recent = self.places, history[:, :_RECENT_VISITS, None]

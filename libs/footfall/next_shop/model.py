@@ -20,11 +20,22 @@ from ..formats import FORMAT_VERSION, check_format
 from ..hours import Hours
 from ..records import pack, unpack
 from ..section import suggest
+from ..shop_filter import EVERY_SHOP, ShopFilter
 from ..shops import open_mask
-from ..tables import NEXT_SHOP_PREDICTIONS, VISITS
+from ..tables import NEXT_SHOP_PREDICTIONS, TRIP_STARTS, VISITS
 from .blas import serial_blas
+from .first_shop import Arrivals, entrances_of
 from .predictor import METHODS, Predictor, allowed_after, chunks, normalise, top_shops
-from .trips import MAX_VISITS, Trips, merge_repeats, run_offsets, sort_visits
+from .trips import (
+    MAX_VISITS,
+    Paths,
+    Recogniser,
+    Trips,
+    VisitorTrips,
+    merge_repeats,
+    run_offsets,
+    sort_visits,
+)
 
 REQUIREMENTS = (
     "numba",
@@ -43,8 +54,11 @@ class Queries:
     """The trips to predict for, ordered by user_id and trip_id."""
 
     keys: pa.Table
-    trips: Trips
-    """The last MAX_VISITS visits to known shops, which may be none."""
+    visited: Paths
+    """The visits to known shops, which may be none."""
+    trips: VisitorTrips
+    """The last MAX_VISITS of those."""
+    arrivals: Arrivals
     day_numbers: Integers
     ends_unknown: Flags
     """Whether the trip's last visit is to an unknown shop."""
@@ -64,26 +78,42 @@ class NextShopModel:
     clock: SiteClock
     last_day_number: int
     """The newest business day trained on."""
+    key_check: str | None
+    """That of the key to visitors' histories. None if the model remembers nobody."""
 
     def predict(
-        self, visits: pa.Table, top_k: int, trips: pa.Table | None = None, method: str | None = None
+        self,
+        visits: pa.Table,
+        top_k: int,
+        trips: pa.Table | None = None,
+        method: str | None = None,
+        user_key: bytes | None = None,
+        shop_filter: ShopFilter = EVERY_SHOP,
+        exclude_visited: bool = False,
     ) -> pa.Table:
         """NEXT_SHOP_PREDICTIONS for the visit after each trip's last.
 
-        `visits` is VISITS in any order. `trips` (trip_id, user_id, time) may add trips that have no
-        visit yet. A trip gets under `top_k` rows only if fewer other shops are open.
+        `visits` is VISITS in any order. `trips` is TRIP_STARTS, whose places may be null, and may
+        add trips that have no visit yet. A trip gets under `top_k` rows only if fewer other shops
+        are open and wanted.
         """
         if top_k < 1:
             raise FootfallError(f"top_k must be 1 or more, not {top_k}.")
         method = method or self.method
         if method not in METHODS:
             raise FootfallError(f"Unknown method '{method}'; {suggest(method, list(METHODS))}")
-        queries = self.queries_of(visits, trips)
+        queries, is_wanted = (
+            self.queries_of(visits, user_key, trips),
+            shop_filter.allows(self.shop_ids),
+        )
         shape = len(queries.trips), min(top_k, len(self.shop_ids))
         shops, top_probabilities = np.empty(shape, np.int32), np.empty(shape, np.float64)
 
         def rank(rows: Integers) -> None:
-            probabilities = self._probabilities(queries, rows, method)
+            probabilities = self._probabilities(queries, rows, method) * is_wanted
+            if exclude_visited:
+                visited = queries.visited.take(rows)
+                probabilities[visited.owners, visited.shops] = 0
             shops[rows] = top = top_shops(probabilities, shape[1])
             top_probabilities[rows] = np.take_along_axis(probabilities, top, axis=1)
 
@@ -101,7 +131,9 @@ class NextShopModel:
         ]
         return pa.table(columns, schema=NEXT_SHOP_PREDICTIONS)
 
-    def queries_of(self, visits: pa.Table, trips: pa.Table | None = None) -> Queries:
+    def queries_of(
+        self, visits: pa.Table, user_key: bytes | None, trips: pa.Table | None = None
+    ) -> Queries:
         visits = visits.select(VISITS.names).cast(VISITS)
         if trips is not None:
             # A visit to no shop keeps its trip in the batch, and is then passed over.
@@ -128,11 +160,17 @@ class NextShopModel:
         lengths = np.bincount(known["trip"].to_numpy(), minlength=len(ends_unknown))
         whole = Trips.of(known, offsets_of(lengths), self.shop_ids)
         lengths = np.minimum(lengths, MAX_VISITS)
-        days = self.clock.day_numbers(microseconds(visits["arrived_at"])[offsets[1:] - 1])
+        keys = visits.select(["trip_id", "user_id"]).take(offsets[:-1])
+        now_us = microseconds(visits["arrived_at"])[offsets[1:] - 1]
+        recogniser = Recogniser(self.clock, user_key if self.key_check else None)
+        visitors = recogniser.hashes(keys["user_id"])
+        entrances = entrances_of(keys, TRIP_STARTS.empty_table() if trips is None else trips)
         return Queries(
-            visits.select(["trip_id", "user_id"]).take(offsets[:-1]),
-            whole.cut(whole.offsets[1:] - lengths, lengths),
-            np.maximum(days, self.last_day_number),
+            keys,
+            whole,
+            recogniser.trips(whole.cut(whole.offsets[1:] - lengths, lengths), visitors),
+            Arrivals(visitors, recogniser.local_hours(now_us), entrances),
+            np.maximum(self.clock.day_numbers(now_us), self.last_day_number),
             ends_unknown,
         )
 
@@ -148,9 +186,10 @@ class NextShopModel:
         is_open = open_mask(self.periods, self.shop_ids, days)[day_of_row]
         probabilities = np.empty(is_open.shape, np.float32)
         is_new = queries.trips.lengths[rows] == 0
-        probabilities[is_new] = normalise(
-            self.predictor.features.counts.opening_popularity, is_open[is_new]
-        )
+        if is_new.any():
+            features, arrivals = self.predictor.features, queries.arrivals.take(rows[is_new])
+            odds = self.predictor.first_shops.odds(arrivals, features.histories, features.places)
+            probabilities[is_new] = normalise(odds, is_open[is_new])
         if len(trips := queries.trips.take(rows[~is_new])):
             allowed = allowed_after(trips, is_open[~is_new])
             probabilities[~is_new] = self.predictor.probabilities(method, trips, allowed)
@@ -177,6 +216,7 @@ class NextShopModel:
             "timezone": self.clock.timezone,
             "hours": self.clock.hours.model_dump(mode="json"),
             "last_day_number": self.last_day_number,
+            "key_check": self.key_check,
             "shop_ids": self.shop_ids.to_pylist(),
         }
         (folder / "model.json").write_text(json.dumps(description, indent=1))
@@ -194,4 +234,5 @@ class NextShopModel:
             pq.read_table(folder / "periods.parquet"),
             SiteClock(description["timezone"], Hours(**description["hours"])),
             description["last_day_number"],
+            description["key_check"],
         )

@@ -1,6 +1,7 @@
 """What the shop list says about the shops that a model knows."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,12 +19,23 @@ _FLOOR_M = 25
 class Places:
     """By shop number; NaN where the list doesn't say."""
 
+    origin_m: Floats
+    """What `x_m` and `y_m` are measured from."""
     x_m: Floats
     y_m: Floats
     floor: Floats
     category: Floats
     neighbours: Integers
     """Each shop's nearest; the shop itself fills the places for which there is none."""
+
+    @cached_property
+    def nearby_m(self) -> float:
+        """A twentieth of the site's usual width, so that a mall and a city behave alike."""
+        placed = np.isfinite(self.x_m + self.y_m)
+        if not placed.any():
+            return 1.0
+        low, high = np.quantile([self.x_m[placed], self.y_m[placed]], [0.1, 0.9], axis=1)
+        return max(float(np.hypot(*(high - low))) / 20, 1.0)
 
     @classmethod
     def of(cls, shops: pa.Table, shop_ids: pa.Array) -> Self:
@@ -34,13 +46,14 @@ class Places:
         listed = shops.take(pc.index_in(shop_ids, shops["shop_id"].combine_chunks()))
         categories = pc.index_in(listed["category"], pc.unique(listed["category"]).drop_null())
         # Projected coordinates run into the millions, where float32 loses whole metres.
-        x_m, y_m = (pc.subtract(listed[axis], pc.min(listed[axis])) for axis in "xy")
+        origin_m = np.array([pc.min(listed[axis]).as_py() or 0.0 for axis in "xy"])
+        x_m, y_m = map(pc.subtract, (listed["x"], listed["y"]), origin_m, strict=True)
         x_m, y_m, floor, category = (
             column.to_numpy().astype(np.float32)
             for column in (x_m, y_m, listed["floor"], categories)
         )
         positions = np.column_stack([x_m, y_m, _FLOOR_M * np.nan_to_num(floor)])
-        return cls(x_m, y_m, floor, category, _neighbours(positions))
+        return cls(origin_m, x_m, y_m, floor, category, _neighbours(positions))
 
 
 def _neighbours(positions: Floats) -> Integers:

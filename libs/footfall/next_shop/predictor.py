@@ -8,10 +8,11 @@ from scipy.special import softmax
 
 from ..arrays import Flags, Floats, Integers
 from .features import Features
+from .first_shop import FirstShops
 from .lstm import Lstm
 from .ranker import Ranker
 from .sss import Groups
-from .trips import Paths, Trips
+from .trips import Paths, VisitorTrips
 
 METHODS = ("popularity", "markov", "lstm", "group_lstm", "ranker", "blend")
 """Simplest first. `group_lstm` is the paper's."""
@@ -87,8 +88,9 @@ class Predictor:
     ranker: Ranker
     candidate_count: int
     blend_weights: Floats
+    first_shops: FirstShops
 
-    def probabilities(self, method: str, trips: Trips, allowed: Flags) -> Floats:
+    def probabilities(self, method: str, trips: VisitorTrips, allowed: Flags) -> Floats:
         """Trips x shops. No trip may be empty."""
         match method:
             case "popularity":
@@ -106,7 +108,7 @@ class Predictor:
         weights = self.blend_weights if method == "blend" else np.array([1, 0], np.float32)
         return self.shortlist(trips, allowed).probabilities(weights)
 
-    def shortlist(self, trips: Trips, allowed: Flags) -> Shortlist:
+    def shortlist(self, trips: VisitorTrips, allowed: Flags) -> Shortlist:
         by_lstm = self.probabilities("group_lstm", trips, allowed)
         by_markov = self.probabilities("markov", trips, allowed)
         proposal = 0.75 * by_lstm + 0.25 * by_markov
@@ -115,7 +117,8 @@ class Predictor:
         departures = self.features.counts.of_shops.departures[trips.last_shops, None]
         share = _FEW_DEPARTURES / (_FEW_DEPARTURES + departures) / neighbours.shape[1]
         proposal[np.arange(len(trips))[:, None], neighbours] += share
-        proposal = normalise(proposal, allowed)
+        recalled = self.features.histories.recall(trips)
+        proposal = self.features.loyalty.mixed(normalise(proposal, allowed), recalled, allowed)
         count = min(self.candidate_count, self.features.counts.shop_count)
         candidates = top_shops(proposal, count)
         logits = np.empty((*candidates.shape, 2), np.float32)

@@ -9,17 +9,18 @@ from scipy.special import softmax
 from ..arrays import Floats, Integers
 from .counts import count_trips
 from .features import Features
+from .predictor import normalise
 from .ranker import MAX_DEVIATIONS, Ranker, standardise
 from .settings import RankerSettings
 from .torch_session import torch_session
 from .trend import Trend
-from .trips import Trips
+from .trips import NO_VISITOR, VisitorTrips
 
 _FOLDS = 10
-_EXAMPLES_PER_FIT = 60_000
+_EXAMPLES_PER_FIT = 250_000
 _IMPORTANCE_MOVES = 500
 _SAMPLED_CELLS = 2_000_000
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.007
 _WEIGHT_DECAY = 0.3
 _GROUP_LASSO = 3
 
@@ -36,7 +37,7 @@ class Examples:
 
 
 def out_of_fold_examples(
-    trips: Trips, features: Features, settings: RankerSettings, seed: int
+    trips: VisitorTrips, features: Features, settings: RankerSettings, seed: int
 ) -> Examples:
     """`features` counted `trips`. Folds are runs in time, so that companions share a fold."""
     random = np.random.default_rng(seed)
@@ -46,23 +47,37 @@ def out_of_fold_examples(
     values = np.empty(0, np.float32)
     corrections = np.empty((len(moves), width), np.float32)
     for fold in np.array_split(np.arange(len(trips)), min(_FOLDS, len(trips))):
-        own = count_trips(trips.take(fold), shop_count)
+        own = count_trips(trips.take(_with_later_trips(trips, fold)), shop_count)
         others = replace(
             features,
             counts=features.counts.plus(own, sign=-1),
             trend=Trend.before(trips, fold[0], shop_count),
+            # A served model's histories are older than its questions, too.
+            histories=features.histories.until(trips.local_hours[trips.offsets[fold[0]]]),
         )
         places = np.flatnonzero(np.isin(trips.owners[moves], fold))
         for chunk in np.array_split(places, len(places) * shop_count // _SAMPLED_CELLS + 1):
             current, true = trips.shops[moves[chunk]], trips.shops[moves[chunk] + 1]
+            prefixes = trips.prefixes(moves[chunk])
+            allowed = np.arange(shop_count) != current[:, None]
+            by_markov = normalise(others.counts.markov(current), allowed)
+            weights = others.loyalty.mixed(by_markov, others.histories.recall(prefixes), allowed)
             candidates, corrections[chunk] = _sample_negatives(
-                others.counts.markov(current), current, true, width, random
+                weights, current, true, width, random
             )
-            for rows, names, block in others.blocks(trips.prefixes(moves[chunk]), candidates):
+            for rows, names, block in others.blocks(prefixes, candidates):
                 if not values.size:
                     values = np.empty((len(names), *corrections.shape), np.float32)
                 values[:, chunk[rows]] = block
     return Examples(names, values, corrections)
+
+
+def _with_later_trips(trips: VisitorTrips, fold: Integers) -> Integers:
+    """The fold, and what its visitors did afterwards, which would give their habits away."""
+    visitors = trips.visitors[trips.offsets[:-1]]
+    is_theirs = np.isin(visitors, visitors[fold]) & (visitors != NO_VISITOR)
+    later = np.flatnonzero(is_theirs)
+    return np.append(fold, later[later > fold[-1]])
 
 
 def _sample_negatives(

@@ -47,12 +47,12 @@ class EvaluationSet:
         return pa.array([f"q{number:06}" for number in range(len(self.moves))], pa.string())
 
     def queries(self) -> pa.Table:
-        """VISITS: each prefix as a trip and a visitor of its own, so that they keep their order."""
+        """VISITS: each prefix as a trip of its own."""
         starts = self.sequences.trips.offsets[self.owners]
         lengths = self.moves + 1 - starts
         visits = self.sequences.table.take(spans(starts, lengths))
         keys = pc.take(self.keys, np.repeat(np.arange(len(lengths)), lengths))
-        return pa.table([keys, keys, *visits.select(VISITS.names[2:]).columns], schema=VISITS)
+        return pa.table([keys, *visits.select(VISITS.names[1:]).columns], schema=VISITS)
 
     def questions(self) -> Questions:
         shop_ids = self.sequences.table["shop_id"]

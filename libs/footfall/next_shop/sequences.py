@@ -40,8 +40,11 @@ class Sequences:
     @cached_property
     def visitors(self) -> Integers:
         """A number for each trip's visitor."""
-        user_ids = self._of_trips("user_id")
-        return pc.index_in(user_ids, pc.unique(user_ids)).to_numpy()
+        return pc.index_in(self.user_ids, pc.unique(self.user_ids)).to_numpy()
+
+    @cached_property
+    def user_ids(self) -> pa.ChunkedArray:
+        return self._of_trips("user_id")
 
     def rows(self, part: Part) -> Integers:
         return np.flatnonzero(pc.equal(self._of_trips("part"), part).to_numpy())

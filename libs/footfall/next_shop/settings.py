@@ -58,7 +58,7 @@ class LstmSettings(Section):
 
 
 class RankerSettings(Section):
-    candidates: int = Field(24, ge=2, le=512)
+    candidates: int = Field(32, ge=2, le=512)
     """How many likely shops the ranker reorders for each trip."""
     members: int = Field(4, ge=1, le=32)
     """How many networks, from different random starts, are averaged."""
@@ -70,9 +70,15 @@ class RankerSettings(Section):
     """The most moves from shop to shop that the ranker learns from; more are sampled."""
 
 
+class HistorySettings(Section):
+    max_visitors: int = Field(100_000, ge=0, le=2_000_000)
+    """How many visitors a model remembers, those with the most trips first. 0 remembers nobody."""
+
+
 class NextShopSettings(Section):
     sequences: SequenceSettings = SequenceSettings()
     similarity: SimilaritySettings = SimilaritySettings()
     groups: GroupSettings = GroupSettings()
     lstm: LstmSettings = LstmSettings()
     ranker: RankerSettings = RankerSettings()
+    histories: HistorySettings = HistorySettings()

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,13 +10,15 @@ import pyarrow.compute as pc
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from ..arrays import Floats
-from ..clock import SiteClock
+from ..arrays import Floats, Integers
 from ..evaluation.outcome import Evaluation
+from ..privacy.pseudonyms import key_check_of
 from .blas import serial_blas
 from .evaluation import evaluate, predict_by_method
 from .features import Features
+from .first_shop import FirstShops
 from .group_training import Routed, train_group_lstms, train_shared_lstm
+from .histories import Histories
 from .lstm_training import Fit
 from .model import NextShopModel
 from .predictor import METHODS, Predictor, allowed_after, chunks
@@ -24,8 +27,9 @@ from .ranker_training import Examples, feature_importance, out_of_fold_examples,
 from .scoring import EvaluationSet
 from .sequences import Sequences
 from .settings import NextShopSettings
+from .site import Site
 from .sss import Groups
-from .trips import Trips
+from .trips import Trips, VisitorTrips
 
 _USUAL_BLEND = np.array([0.85, 0.15], np.float32)
 _BLEND_PRIOR = 100
@@ -42,8 +46,7 @@ class Training:
 def train_next_shop(
     sequences: Sequences,
     groups: Groups,
-    shops: pa.Table,
-    clock: SiteClock,
+    site: Site,
     settings: NextShopSettings,
     seed: int,
 ) -> Training:
@@ -52,36 +55,38 @@ def train_next_shop(
     The refit keeps the shop vectors, the exemplars, the blend and each LSTM's number of epochs.
     """
     with serial_blas():
-        return _Trainer(sequences, groups, shops, clock, settings, seed).train()
+        return _Trainer(sequences, groups, site, settings, seed).train()
 
 
 @dataclass(frozen=True)
 class _Trainer:
     sequences: Sequences
     groups: Groups
-    shops: pa.Table
-    clock: SiteClock
+    site: Site
     settings: NextShopSettings
     seed: int
 
     def train(self) -> Training:
-        sequences, groups = self.sequences, self.groups
-        train, validation = sequences.part("train"), sequences.part("validation")
+        sequences, groups, recogniser = self.sequences, self.groups, self.site.recogniser
+        train, validation = self._trips.take(sequences.rows("train")), sequences.part("validation")
         shop_ids = sequences.shop_ids[: max(train.shops.max(), validation.shops.max()) + 1]
         lstms = self._lstms(train, shop_ids, validation, Routed.by_prefix(validation, groups))
-        features, examples = self._examples(train, shop_ids)
+        features, first_shops = self._features(train, shop_ids, int(validation.arrived_us[0]))
+        examples = self._examples(train, features)
         ranker, ranker_losses = train_ranker(examples, self.settings.ranker, self.seed)
         importance = feature_importance(ranker, examples)
         del examples
 
         _log.info("Scoring the methods")
         held_out = EvaluationSet.of(sequences, "validation")
-        predictor = self._predictor(features, lstms, ranker, _USUAL_BLEND)
-        predictor = replace(predictor, blend_weights=_fit_blend(predictor, held_out))
+        predictor = self._predictor(features, first_shops, lstms, ranker, _USUAL_BLEND)
+        predictor = replace(
+            predictor, blend_weights=_fit_blend(predictor, self._trips, held_out.moves)
+        )
         model = self._model(predictor, "blend", shop_ids, train)
         scores = {
             name: predictions.scores()
-            for name, predictions in predict_by_method(model, held_out).items()
+            for name, predictions in predict_by_method(model, held_out, recogniser.key).items()
         }
         # Log loss tells methods apart on far fewer queries than accuracy does.
         model = replace(model, method=min(METHODS, key=lambda name: scores[name]["log_loss"]))
@@ -90,16 +95,22 @@ class _Trainer:
             "lstm/validation_loss": lstms[0].validation_losses,
             "ranker/training_loss": ranker_losses,
         }
-        evaluation = evaluate(model, sequences, scores, curves, importance)
+        evaluation = evaluate(model, sequences, recogniser, scores, curves, importance)
         return Training(self._refit(model, [fit.epochs for fit in lstms]), model, evaluation)
 
     def _refit(self, model: NextShopModel, epochs: list[int]) -> NextShopModel:
-        trips, shop_ids = self.sequences.trips, self.sequences.shop_ids
+        trips, shop_ids = self._trips, self.sequences.shop_ids
         lstms = self._lstms(trips, shop_ids, epochs[0], epochs[1:])
-        features, examples = self._examples(trips, shop_ids)
-        ranker, _ = train_ranker(examples, self.settings.ranker, self.seed)
-        predictor = self._predictor(features, lstms, ranker, model.predictor.blend_weights)
+        features, first_shops = self._features(trips, shop_ids, np.iinfo(np.int64).max)
+        ranker, _ = train_ranker(self._examples(trips, features), self.settings.ranker, self.seed)
+        blend_weights = model.predictor.blend_weights
+        predictor = self._predictor(features, first_shops, lstms, ranker, blend_weights)
         return self._model(predictor, model.method, shop_ids, trips)
+
+    @cached_property
+    def _trips(self) -> VisitorTrips:
+        recogniser = self.site.recogniser
+        return recogniser.trips(self.sequences.trips, recogniser.hashes(self.sequences.user_ids))
 
     def _lstms(
         self, trips: Trips, shop_ids: pa.Array, stop: Trips | int, group_stop: Routed | list[int]
@@ -112,32 +123,58 @@ class _Trainer:
         tuned = train_group_lstms(shared, routed, group_stop, len(groups), settings, self.seed)
         return [shared, *tuned]
 
-    def _examples(self, trips: Trips, shop_ids: pa.Array) -> tuple[Features, Examples]:
+    def _features(
+        self, trips: VisitorTrips, shop_ids: pa.Array, end_us: int
+    ) -> tuple[Features, FirstShops]:
+        """Histories and first shops come from all the site's visits before `end_us`."""
+        every_trip, arrivals = self.site.trips_before(end_us, shop_ids)
+        histories = Histories.of(every_trip)
+        # Where nobody has come back, the ranker can't learn what a history says.
+        if not (histories.has_regulars and self.settings.histories.max_visitors):
+            histories = histories.of_most_regular(0)
+        features = Features.of(trips, histories, self.site.shops, shop_ids)
+        firsts = every_trip.shops[every_trip.offsets[:-1]]
+        return features, FirstShops.fit(arrivals, firsts, histories, features.places, self.seed)
+
+    def _examples(self, trips: VisitorTrips, features: Features) -> Examples:
         _log.info("Training the ranker on %s trips", f"{len(trips):,}")
-        features = Features.of(trips, self.shops, shop_ids)
-        return features, out_of_fold_examples(trips, features, self.settings.ranker, self.seed)
+        return out_of_fold_examples(trips, features, self.settings.ranker, self.seed)
 
     def _predictor(
-        self, features: Features, lstms: list[Fit], ranker: Ranker, blend_weights: Floats
+        self,
+        features: Features,
+        first_shops: FirstShops,
+        lstms: list[Fit],
+        ranker: Ranker,
+        blend_weights: Floats,
     ) -> Predictor:
         shared, *tuned = (fit.network.export() for fit in lstms)
-        candidates = self.settings.ranker.candidates
+        histories = features.histories.of_most_regular(self.settings.histories.max_visitors)
         return Predictor(
-            features, shared, self.groups, tuple(tuned), ranker, candidates, blend_weights
+            replace(features, histories=histories),
+            shared,
+            self.groups,
+            tuple(tuned),
+            ranker,
+            self.settings.ranker.candidates,
+            blend_weights,
+            first_shops,
         )
 
     def _model(
         self, predictor: Predictor, method: str, shop_ids: pa.Array, trips: Trips
     ) -> NextShopModel:
-        periods = self.shops.select(["shop_id", "valid_from", "valid_to"])
+        periods = self.site.shops.select(["shop_id", "valid_from", "valid_to"])
         periods = periods.filter(pc.is_in(periods["shop_id"], shop_ids))
-        last_day_number = int(self.clock.day_numbers(np.array([trips.arrived_us.max()]))[0])
-        return NextShopModel(predictor, method, shop_ids, periods, self.clock, last_day_number)
+        clock, key = self.site.recogniser.clock, self.site.recogniser.key
+        last_day = int(clock.day_numbers(np.array([trips.arrived_us.max()]))[0])
+        key_check = key_check_of(key) if len(predictor.features.histories.users) else None
+        return NextShopModel(predictor, method, shop_ids, periods, clock, last_day, key_check)
 
 
-def _fit_blend(predictor: Predictor, held_out: EvaluationSet) -> Floats:
+def _fit_blend(predictor: Predictor, every_trip: VisitorTrips, moves: Integers) -> Floats:
     """The logits' weights of least log loss, held near the usual by a prior when data is thin."""
-    prefixes = held_out.sequences.trips.prefixes(held_out.moves)
+    prefixes, true_shops = every_trip.prefixes(moves), every_trip.shops[moves + 1]
     shop_count = predictor.features.counts.shop_count
     parts = []
     for rows in chunks(prefixes, shop_count):
@@ -145,7 +182,7 @@ def _fit_blend(predictor: Predictor, held_out: EvaluationSet) -> Floats:
         allowed = allowed_after(trips, np.ones((len(rows), shop_count), np.bool_))
         shortlist = predictor.shortlist(trips, allowed)
         is_masked = ~np.take_along_axis(allowed, shortlist.candidates, axis=1)
-        is_true = shortlist.candidates == held_out.true_shops[rows, None]
+        is_true = shortlist.candidates == true_shops[rows, None]
         parts.append((shortlist.logits, np.where(is_masked, -np.inf, 0), is_true))
     logits, mask, is_true = map(np.concatenate, zip(*parts, strict=True))
 

@@ -10,10 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..arrays import Floats, Integers, offsets_of, spans
-from ..clock import SECOND_US, microseconds
+from ..clock import SECOND_US, Column, SiteClock, microseconds
+from ..hashes import Hashes
+from ..privacy.pseudonyms import hash_visitors
 
 MAX_VISITS = 64
-"""How far back any method looks."""
+"""How far back in a trip any method looks."""
+NO_VISITOR = 0
+"""The hash of a missing id."""
+_HOUR_US = 3600 * SECOND_US
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,37 @@ class Trips(Paths):
         dwell_us = pc.subtract(visits["left_at"].cast(pa.int64()), pa.array(arrived_us))
         shops = pc.index_in(visits["shop_id"], shop_ids).to_numpy().astype(np.int32)
         return cls(offsets, shops, arrived_us, np.maximum(dwell_us.to_numpy() / SECOND_US, 0))
+
+
+@dataclass(frozen=True)
+class VisitorTrips(Trips):
+    """Trips with what a visitor's habits are looked up by, for each visit."""
+
+    local_hours: Integers
+    visitors: Hashes
+
+
+@dataclass(frozen=True)
+class Recogniser:
+    """Tells who came when. Without the key, everyone is a stranger."""
+
+    clock: SiteClock
+    key: bytes | None
+
+    def trips(self, trips: Trips, visitors: Hashes) -> VisitorTrips:
+        """There is one of `visitors` for each trip."""
+        columns = trips.offsets, trips.shops, trips.arrived_us, trips.dwell_s
+        return VisitorTrips(*columns, self.local_hours(trips.arrived_us), visitors[trips.owners])
+
+    def hashes(self, user_ids: Column) -> Hashes:
+        if self.key is None:
+            return np.full(len(user_ids), NO_VISITOR, np.uint64)
+        distinct = pc.unique(user_ids)
+        return hash_visitors(distinct, self.key)[np.asarray(pc.index_in(user_ids, distinct))]
+
+    def local_hours(self, instants_us: Integers) -> Integers:
+        """Since 1970, on the site's wall clock."""
+        return self.clock.local_us(instants_us.astype(np.int64, copy=False)) // _HOUR_US
 
 
 def sort_visits(visits: pa.Table) -> pa.Table:

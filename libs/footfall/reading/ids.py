@@ -132,6 +132,16 @@ def mixes_spellings(user_ids: Column) -> bool:
     return bool(len(upper) and len(lower)) or len(forms.unique()) > 1
 
 
+def listed_shops(lines: Iterable[str]) -> list[str]:
+    """Each line's id, spelt as in tables. The first cell of a line with several counts too."""
+    cells = (cell for line in lines for cell in (line, re.split(r"[,;\t]", line)[0]))
+    return spell_shops([cell.strip().strip('"') for cell in cells])
+
+
+def spell_shops(ids: Iterable[str]) -> list[str]:
+    return parse_ids(unwrap(pa.array(ids, pa.string()))).drop_null().unique().to_pylist()
+
+
 def listed_visitors(lines: Iterable[str], may_have_cells: bool = True) -> list[str]:
     """The `address_keys` of each line's id, first cell and addresses, outside any comment."""
     ids = []

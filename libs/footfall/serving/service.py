@@ -2,7 +2,6 @@
 
 import json
 import logging
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,10 +18,12 @@ from ..privacy.visitors import Visitors
 from ..reading.conform import describe_rejects
 from ..reading.frames import Frame
 from ..reading.header import fit_of
+from ..reading.ids import spell_shops
 from ..reading.kinds import Kind
 from ..reading.reader import read_frame
+from ..shop_filter import EVERY_SHOP, ShopFilter
 from . import errors
-from .signature import DEFAULT_TOP_K
+from .signature import ANY_SHOP, DEFAULT_TOP_K
 from .site import SiteRules
 from .user_key import KEY_FILE_NAME, KEY_FILE_VARIABLE, key_from_environment
 
@@ -47,8 +48,9 @@ class Service(PythonModel):
         "shapely",
         "tzdata",
     )
-    default_options: Mapping[str, Any] = {}
-    """Those with which it answers through MLflow."""
+    switches: tuple[str, ...] = ()
+    """Its own parameters that are true or false."""
+    model: Any
 
     def load_context(self, context: PythonModelContext) -> None:
         self.load(Path(context.artifacts["served"]))
@@ -58,7 +60,7 @@ class Service(PythonModel):
         check_format(site["format_version"], "The model")
         self.site = SiteRules(**site["rules"])
         self.clock = SiteClock(self.site.timezone, self.site.hours)
-        self._key = key_from_environment() if self.site.excluded_users else None
+        self._key, self._has_warned = key_from_environment(), False
         stamp = folder / VERSION_FILE_NAME
         self.version = (
             json.loads(stamp.read_text())["version"] if stamp.exists() else "unregistered"
@@ -68,9 +70,19 @@ class Service(PythonModel):
         """Predictions for rows that the reader has already been over."""
         if top_k < 1:
             raise FootfallError("top_k must be 1 or more.")
+        # A trial of the packaging names no key, and has no need of one.
+        if "user_key" in options and not self._has_warned:
+            self._warn_unless_users_are_known(options["user_key"])
+        options.setdefault("user_key", self._key)
         ranked = (
             self.rank(rows, top_k, **options) if rows.num_rows else self.predictions.empty_table()
         )
+        if (
+            rows.num_rows
+            and not ranked.num_rows
+            and options.get("shop_filter", EVERY_SHOP) != EVERY_SHOP
+        ):
+            log.warning("The filters leave no open shop that the model knows. Check their ids.")
         return ranked.append_column("model_version", pa.repeat(self.version, ranked.num_rows))
 
     def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
@@ -99,7 +111,23 @@ class Service(PythonModel):
         top_k = DEFAULT_TOP_K if params.get("top_k") is None else params["top_k"]
         is_excluded = self._excluded.among(read.rows["user_id"])
         rows = read.rows.filter(~is_excluded) if is_excluded.any() else read.rows
-        return self.answer(rows, top_k, **self.default_options).to_pandas()
+        options = {name: bool(params.get(name)) for name in self.switches}
+        shop_filter = _shop_filter(params)
+        return self.answer(
+            rows, top_k, user_key=self._key, shop_filter=shop_filter, **options
+        ).to_pandas()
+
+    def _warn_unless_users_are_known(self, key: bytes | None) -> None:
+        if self.model.key_check not in (None, key_check_of(key)):
+            self._has_warned = True
+            log.warning(
+                "The model (version %s) has users' past shops, but %s, so every user counts "
+                "as unseen and it answers less well. Set %s to the %s that it was trained with.",
+                self.version,
+                "was given another key than theirs" if key else "no key to them",
+                KEY_FILE_VARIABLE,
+                KEY_FILE_NAME,
+            )
 
     @cached_property
     def _excluded(self) -> Visitors:
@@ -113,6 +141,12 @@ class Service(PythonModel):
                 *(self.version, KEY_FILE_VARIABLE, KEY_FILE_NAME),
             )
         return Visitors(b"", {})
+
+
+def _shop_filter(params: dict[str, Any]) -> ShopFilter:
+    only, excluded = params.get("only_shops", [ANY_SHOP]), params.get("exclude_shops", [])
+    only_shops = None if ANY_SHOP in only else tuple(spell_shops(only))
+    return ShopFilter(only_shops, tuple(spell_shops(excluded)))
 
 
 def _as_frame(rows: Any) -> pd.DataFrame:

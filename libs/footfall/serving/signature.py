@@ -5,6 +5,8 @@ from mlflow.models import ModelSignature
 from mlflow.types.schema import ColSpec, ParamSchema, ParamSpec, Schema
 
 DEFAULT_TOP_K = 5
+ANY_SHOP = "*"
+"""The default of `only_shops`. MLflow allows no None, and an empty list must mean no shop."""
 _MLFLOW_TYPES = {
     pa.string(): "string",
     pa.int32(): "integer",
@@ -13,7 +15,7 @@ _MLFLOW_TYPES = {
 }
 
 
-def signature_of(predictions: pa.Schema) -> ModelSignature:
+def signature_of(predictions: pa.Schema, switches: tuple[str, ...]) -> ModelSignature:
     """Outputs and parameters only: the reader checks the input.
 
     Typed input columns would refuse zone-aware times and integer ids, and untyped ones are
@@ -22,7 +24,9 @@ def signature_of(predictions: pa.Schema) -> ModelSignature:
     outputs = [ColSpec(_MLFLOW_TYPES[field.type], field.name) for field in predictions]
     params = [
         ParamSpec("top_k", "long", DEFAULT_TOP_K),
-        ParamSpec("skip_bad_rows", "boolean", False),
+        ParamSpec("only_shops", "string", [ANY_SHOP], shape=(-1,)),
+        ParamSpec("exclude_shops", "string", [], shape=(-1,)),
+        *(ParamSpec(name, "boolean", False) for name in ("skip_bad_rows", *switches)),
     ]
     return ModelSignature(
         outputs=Schema([*outputs, ColSpec("string", "model_version")]),

@@ -1,4 +1,4 @@
-"""How a loaded locate model finds the key to users' past shops."""
+"""How a loaded model finds the key to users' past shops."""
 
 import os
 from pathlib import Path

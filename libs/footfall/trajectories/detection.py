@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..clock import SECOND_US, Column, SiteClock, microseconds
 from ..errors import FootfallError
-from ..tables import INSTANT, POINTS, STAYS
+from ..tables import INSTANT, POINTS, STAYS, TRIP_STARTS
 from .calibration import Calibration, calibrate
 from .cleaning import TRACK_RULES, clean_tracks
 from .decoding import Decoder
@@ -29,6 +29,8 @@ STAY_ORDER = [(name, "ascending") for name in ("user_id", "trip_id", "arrived_at
 class Detection:
     stays: pa.Table
     """STAYS, by `user_id`, `trip_id` and `arrived_at`."""
+    trip_starts: pa.Table
+    """TRIP_STARTS. At prediction, also of the trips that have no stay yet."""
     counts: dict[str, int]
     """`kept`, and `dropped_<rule>` for each of `RULES`. They add up to the input."""
     histograms: dict[str, list[int]]
@@ -63,8 +65,16 @@ def detect_stays(
 
     counts = {"kept": int(tracks.offsets[-1])}
     counts |= {f"dropped_{rule}": count for rule, count in (dropped | dropped_from_tracks).items()}
-    table = _stays_table(tracks, _find_stays(tracks, detector), trips, clock)
-    return Detection(table, counts, histograms, tracks)
+    stays = _find_stays(tracks, detector)
+    of_stays = np.searchsorted(tracks.offsets, stays.first_row, "right") - 1
+    started = np.flatnonzero(np.diff(tracks.offsets)) if for_prediction else np.unique(of_stays)
+    return Detection(
+        _stays_table(stays, trips.keys(of_stays, stays.arrived_us, clock)),
+        _starts_table(tracks, started, trips, clock),
+        counts,
+        histograms,
+        tracks,
+    )
 
 
 def measure_tracks(
@@ -146,6 +156,18 @@ class _Trips:
         trip_ids = None if given_ids is None else given_ids.take(part)
         return cls(pairs.indices.to_numpy(), user_ids.take(user), trip_ids)
 
+    def keys(
+        self, tracks: NDArray[np.int64], time_us: NDArray[np.int64], clock: SiteClock
+    ) -> dict[str, Column]:
+        """The `trip_id` and `user_id` of these tracks, each at some time."""
+        user_ids = self.user_ids.take(tracks)
+        if self.given_ids is not None:
+            return {"trip_id": self.given_ids.take(tracks), "user_id": user_ids}
+        return {
+            "trip_id": clock.trip_ids(user_ids, pa.array(time_us, INSTANT)),
+            "user_id": user_ids,
+        }
+
 
 def _is_within_one_day(time_us: NDArray[np.int64], clock: SiteClock) -> bool:
     """Judged by the ends alone, which is safe unless the clocks change between them."""
@@ -175,17 +197,17 @@ def _find_stays(tracks: Tracks, detector: Decoder | StaySettings) -> Stays:
     return Stays.of_clusters(clusters, tracks.fixes)
 
 
-def _stays_table(tracks: Tracks, stays: Stays, trips: _Trips, clock: SiteClock) -> pa.Table:
-    track = np.searchsorted(tracks.offsets, stays.first_row, "right") - 1
-    user_ids = trips.user_ids.take(track)
-    arrived_at = pa.array(stays.arrived_us, INSTANT)
-    given_ids = trips.given_ids
+def _starts_table(
+    tracks: Tracks, started: NDArray[np.int64], trips: _Trips, clock: SiteClock
+) -> pa.Table:
+    first = Fixes._make(column[tracks.offsets[started]] for column in tracks.fixes)
+    return pa.table([*trips.keys(started, first.time_us, clock).values(), *first], TRIP_STARTS)
+
+
+def _stays_table(stays: Stays, keys: dict[str, Column]) -> pa.Table:
     columns = {
-        "trip_id": clock.trip_ids(user_ids, arrived_at)
-        if given_ids is None
-        else given_ids.take(track),
-        "user_id": user_ids,
-        "arrived_at": arrived_at,
+        **keys,
+        "arrived_at": stays.arrived_us,
         "left_at": stays.left_us,
         "x": stays.x,
         "y": stays.y,

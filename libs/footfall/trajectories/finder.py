@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..clock import SiteClock, date_of, microseconds
 from ..shops import plan_period, valid_on
-from ..tables import VISITS
+from ..tables import TRIP_STARTS, VISITS
 from .calibration import Calibration
 from .cells import Cells, cell_side_m, split_into_cells
 from .decoding import Decoder
@@ -74,17 +74,26 @@ class VisitFinder:
         points: pa.Table,
         calibration: Calibration,
         of_days: Mapping[date, Calibration] | None = None,
-        *,
-        for_prediction: bool = False,
     ) -> pa.Table:
         """VISITS from POINTS of any days. `calibration` is for those without their own."""
+        return self.find_trips(points, calibration, of_days, for_prediction=False)[0]
+
+    def find_trips(
+        self,
+        points: pa.Table,
+        calibration: Calibration,
+        of_days: Mapping[date, Calibration] | None,
+        *,
+        for_prediction: bool,
+    ) -> tuple[pa.Table, pa.Table]:
+        """VISITS and TRIP_STARTS."""
         day_of_row = self.clock.day_numbers(microseconds(points["time"]))
         alike: dict[tuple[int, Calibration], list[int]] = defaultdict(list)
         for number in np.sort(pd.unique(day_of_row)):
             day = date_of(number)
             of_day = (of_days or {}).get(day, calibration)
             alike[plan_period(self.units, day), of_day].append(number)
-        found = [VISITS.empty_table()]
+        found, starts = [VISITS.empty_table()], [TRIP_STARTS.empty_table()]
         for (_, of_day), numbers in alike.items():
             day = date_of(numbers[0])
             detection = detect_stays(
@@ -95,4 +104,5 @@ class VisitFinder:
                 for_prediction=for_prediction,
             )
             found.append(self.match(detection.stays, day)[0])
-        return pa.concat_tables(found)
+            starts.append(detection.trip_starts)
+        return pa.concat_tables(found), pa.concat_tables(starts)

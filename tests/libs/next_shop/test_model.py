@@ -13,8 +13,18 @@ from footfall.errors import FootfallError
 from footfall.next_shop import predictor
 from footfall.next_shop.model import NextShopModel
 from footfall.next_shop.predictor import METHODS
-from footfall.tables import NEXT_SHOP_PREDICTIONS
-from support.trips import START, ring_trips, shops_of, shuffled, table_of, visit, visits_of
+from footfall.shop_filter import ShopFilter
+from footfall.tables import NEXT_SHOP_PREDICTIONS, TRIP_STARTS
+from support.trips import (
+    START,
+    ring_trips,
+    shops_of,
+    shuffled,
+    table_of,
+    train_on,
+    visit,
+    visits_of,
+)
 
 DAY_MINUTES = 24 * 60
 QUERIES = visits_of([trip[: 1 + n % 5] for n, trip in enumerate(ring_trips(25, seed=1))])
@@ -76,14 +86,20 @@ def test_an_unknown_last_shop_may_be_a_detour_or_the_next_one_renamed(model):
     assert 0.15 < chances["e"] < chances["d"] <= 0.51
 
 
+@pytest.fixture(scope="module")
+def mostly_from_e():
+    return train_on(visits_of(["ea", "eb", "ca", "eb"] * 5)).refitted
+
+
 @pytest.mark.parametrize("known", [[], ["abc"]])
-def test_a_trip_with_no_visit_gets_the_usual_first_shop(model, known):
+def test_a_trip_with_no_visit_gets_the_usual_first_shop(mostly_from_e, known):
+    model = mostly_from_e
     later = START + timedelta(hours=1)
-    trips = pa.table({"trip_id": ["t0000", "z"], "user_id": ["u-t0000", "z"], "time": [later] * 2})
+    starts = [{"trip_id": key, "user_id": f"u-{key}", "time": later} for key in ("t0000", "z")]
+    trips = pa.Table.from_pylist(starts, TRIP_STARTS)
     answers = model.predict(visits_of(known), 1, trips).to_pydict()
-    firsts = [trip[0] for trip in ring_trips(400)]
     assert answers["is_fallback"] == [not known, True]
-    assert firsts.count(answers["shop_id"][1]) == max(map(firsts.count, set(firsts)))
+    assert answers["shop_id"][1] == "e"
 
 
 def test_a_visit_that_has_not_ended_is_answered(model):
@@ -93,7 +109,7 @@ def test_a_visit_that_has_not_ended_is_answered(model):
 
 def test_a_trip_of_thousands_of_visits_is_read_from_its_end(model):
     trip = "abcdefghijkl" * 400
-    assert model.predict(visits_of([trip]), 5) == model.predict(visits_of([trip[-64:]]), 5)
+    assert model.predict(visits_of([trip]), 5) == model.predict(visits_of([trip])[-64:], 5)
 
 
 def test_a_closed_shop_is_never_predicted(model):
@@ -115,6 +131,31 @@ def test_with_nearly_all_shops_closed_the_answer_is_what_is_left(model, still_op
     closed = set("abcdefghijkl") - set(still_open)
     periods = shops_of(*({"shop_id": shop, "valid_to": date(2020, 1, 1)} for shop in closed))
     assert shops_after(replace(model, periods=periods), "abc", 5) == still_open
+
+
+@pytest.mark.parametrize(
+    ("filters", "allowed"),
+    [
+        ({"shop_filter": ShopFilter(only_shops=("h", "a", "j", "unknown"))}, "ahj"),
+        ({"shop_filter": ShopFilter(only_shops=())}, ""),
+        ({"shop_filter": ShopFilter(exclude_shops=("d", "b"))}, "aefghijkl"),
+        ({"exclude_visited": True}, "defghijkl"),
+        ({"shop_filter": ShopFilter(tuple("adek"), ("d",)), "exclude_visited": True}, "ek"),
+    ],
+)
+def test_filters_apply_before_the_cut_and_keep_the_probabilities(model, filters, allowed):
+    whole = model.predict(visits_of(["abc"]), 100).to_pandas()
+    expected = whole[whole["shop_id"].isin(list(allowed))][:2]
+    found = model.predict(visits_of(["abc"]), 2, **filters).to_pandas()
+    assert found["rank"].tolist() == [1, 2][: len(allowed)]
+    for name in ("shop_id", "probability"):
+        assert found[name].tolist() == expected[name].tolist()
+
+
+def test_a_shop_counts_as_visited_however_long_ago_in_the_trip(model):
+    answers = model.predict(visits_of(["k" + "ab" * 50, "c"]), 12, exclude_visited=True).to_pandas()
+    named = answers.groupby("trip_id")["shop_id"].agg(lambda shops: "".join(sorted(shops)))
+    assert named.tolist() == ["cdefghijl", "abdefghijkl"]
 
 
 def test_mistaken_requests_are_named(model):

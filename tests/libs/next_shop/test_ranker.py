@@ -11,25 +11,27 @@ from footfall.next_shop import counts as counting
 from footfall.next_shop import sparse_sums
 from footfall.next_shop.counts import RELATIONS, count_trips
 from footfall.next_shop.features import Features
+from footfall.next_shop.histories import Histories
 from footfall.next_shop.ranker_training import _sample_negatives, out_of_fold_examples
 from footfall.next_shop.settings import RankerSettings
 from footfall.next_shop.trend import Trend
-from footfall.next_shop.trips import Trips
-from support.trips import paths_of, shop_lists, shops_of
+from footfall.next_shop.trips import NO_VISITOR, Trips
+from support.trips import RECOGNISER, paths_of, shop_lists, shops_of
 
 SHOPS = np.arange(6)
 SHOP_IDS = pa.array(list("abcdef"))
 
 
-def timed(lists):
+def timed(lists, visitors=None):
     """A visit of one minute every ten."""
     paths = paths_of(lists)
     visits = np.arange(len(paths.shops))
-    return Trips(paths.offsets, paths.shops, visits * 600_000_000, np.full(len(visits), 60.0))
+    trips = Trips(paths.offsets, paths.shops, visits * 600_000_000, np.full(len(visits), 60.0))
+    return RECOGNISER.trips(trips, np.array(visitors or [NO_VISITOR] * len(lists), np.uint64))
 
 
 def features_of(trips, *shops):
-    return Features.of(trips, shops_of(*shops), SHOP_IDS)
+    return Features.of(trips, Histories.of(trips), shops_of(*shops), SHOP_IDS)
 
 
 def plain_pairs(lists):

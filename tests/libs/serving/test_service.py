@@ -31,11 +31,12 @@ class Echo(Service):
         excluded_users={},
     )
     clock, version = SiteClock("Asia/Shanghai"), "1"
+    model, _key, _has_warned = SimpleNamespace(key_check=None), None, False
 
     def load_context(self, context):
         pass
 
-    def rank(self, rows, top_k):
+    def rank(self, rows, top_k, **options):
         return rows.slice(0, top_k)
 
 
@@ -54,7 +55,7 @@ def model(tmp_path_factory):
     mlflow.pyfunc.save_model(
         folder / "model",
         python_model=str(folder / "echo.py"),
-        signature=signature_of(NEXT_SHOP_PREDICTIONS),
+        signature=signature_of(NEXT_SHOP_PREDICTIONS, ()),
         pip_requirements=["mlflow"],
     )
     return mlflow.pyfunc.load_model(str(folder / "model"))

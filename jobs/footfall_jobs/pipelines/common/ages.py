@@ -75,6 +75,12 @@ def own_ages(pipeline: Pipeline, retention: RetentionSettings) -> dict[Table, fl
                 f"retention.tables keeps {name_in_settings(made)} for {age} days, but it would be "
                 f"made again from {name_in_settings(source)}. Give that {age} days or fewer."
             )
+    # The same goes for a table that is written beside it, such as the trips' starts.
+    others = set(daily_tables(pipeline)) - {*named, *dict(derivations(pipeline))}
+    for stage in pipeline.stages:
+        beside = [ages[each] for each in ages if each in stage.writes and each.holds_visitors]
+        for table in (table for table in others if table in stage.writes and beside):
+            ages |= {table: min(beside)} if table.holds_visitors else {}
     if REJECTS not in named and ages.get(pipeline.source, FOREVER) < FOREVER:
         ages[REJECTS] = ages[pipeline.source]
     return ages

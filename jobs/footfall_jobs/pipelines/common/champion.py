@@ -1,5 +1,6 @@
 """Finding the serving champion, in a registry that people touch and whose files may be away."""
 
+import inspect
 import logging
 import tempfile
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from footfall.evaluation.questions import ServedModel
+from footfall.settings import Settings
 
 from ...engine.job import Job
 from ...lake.deliveries.ledger import Ledger
+from ...lake.privacy.key import find_user_key
 from ...tracking.registry import CHAMPION, PREVIOUS, Registry, by_hand
 from ...tracking.training import Training
 from .model import ModelSpec
@@ -79,7 +82,7 @@ def stand_in(model: ModelSpec, job: Job) -> Serving:
             with tempfile.TemporaryDirectory() as scratch:
                 job.lake.blob(training.candidate, day).download(Path(scratch))
                 trained = model.load_model(Path(scratch, "model"))
-            predict = partial(trained.predict, **model.answer_options(job.settings))
+            predict = partial(trained.predict, **key_option(trained, job.settings))
             number, name = manifest.details[CHAMPION], job.settings.registered_name(model.name)
             message = f"{name} has lost its champion, so the lake's copy scores the new days."
             job.notify("model_flagged", message, job.as_of)
@@ -90,8 +93,17 @@ def stand_in(model: ModelSpec, job: Job) -> Serving:
 
 def served_model(model: ModelSpec, job: Job, service: Any) -> ServedModel:
     """`service` may be of any release."""
-    predict = partial(service.answer, **model.answer_options(job.settings))
+    predict = partial(service.answer, **key_option(service.model, job.settings))
     return ServedModel(predict, model.knowledge_of(service.model))
+
+
+def takes_option(trained: Any, name: str) -> bool:
+    """A registered model keeps the options of the release that trained it."""
+    return name in inspect.signature(trained.predict).parameters
+
+
+def key_option(trained: Any, settings: Settings) -> dict[str, Any]:
+    return {"user_key": find_user_key(settings)} if takes_option(trained, "user_key") else {}
 
 
 def is_withdrawn(training: Training, ledger: Ledger) -> bool:

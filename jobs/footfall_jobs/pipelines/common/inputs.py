@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from footfall import __version__
@@ -52,14 +53,16 @@ def _plan(state: PipelineState) -> Plan:
     return plan
 
 
-def read_id_list(path: Location, setting: str) -> list[str]:
-    from footfall.reading.ids import listed_visitors
+def read_id_list(path: Location, setting: str, of_shops: bool = False) -> list[str]:
+    from footfall.reading.ids import listed_shops, listed_visitors
 
     try:
         content = read_bytes(path)
         # Excel's "Unicode text" and Windows PowerShell write UTF-16.
         encoding = "utf-16" if content.startswith(b"\xff\xfe") else "utf-8-sig"
-        return listed_visitors(content.decode(encoding).splitlines())
+        return (listed_shops if of_shops else listed_visitors)(
+            content.decode(encoding).splitlines()
+        )
     except (OSError, UnicodeDecodeError, FootfallError) as error:
         raise FootfallError(f"Can't read {setting}, {path}: {error}.") from None
 
@@ -87,6 +90,7 @@ PLAN = Resource("plan", _plan, lambda plan, _: digest_table(plan.shops))
 EXCLUDED_USER_IDS = Resource("excluded users", _excluded_user_ids)
 # A model carries the exclusion list.
 POLICY = Resource("privacy policy", _policy, lambda policy, _: policy.excluded.hints)
+USER_KEY = replace(POLICY, relevant_part=lambda policy, _: policy.key.hex())
 PIPELINE = Resource("pipeline", lambda state: state.pipeline)
 # A registered model carries the library, which must be the one that trained it.
 RELEASE = Resource("release", lambda _: __version__)

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from footfall.parallel import MapTasks
 from footfall.reading.kinds import Kind
-from footfall.settings import Settings
 
 from ...engine.stage import Resource, Stage
 from ...engine.state import PipelineState
@@ -49,13 +48,10 @@ class ModelSpec:
     service: str
     """The class that serves it, as `"module:class"`."""
     carries_plan: bool = False
-    keeps_histories: bool = False
-    """Whether the registered model knows single visitors, under keyed hashes."""
     query_kinds: tuple[Kind, ...]
     """What `footfall predict` takes, in order of preference."""
     query_key: str
     """The column that names a question, in queries and in answers."""
-    answer_options: Callable[[Settings], dict[str, Any]] = lambda _: {}
     questions_of: Callable[[pa.Table, int], Questions]
     """At most so many, from rows of the table that is trained on."""
     load_model: Callable[[Path], Any]

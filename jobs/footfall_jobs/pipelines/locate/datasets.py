@@ -1,11 +1,8 @@
 """What the locate stages read and write."""
 
-from dataclasses import replace
-
 from footfall import tables
 
 from ...lake.datasets import IngestedTable, Table
-from ..common.inputs import POLICY
 from ..common.training_window import TrainingData
 
 NAME = "locate"
@@ -15,5 +12,3 @@ PAYMENTS = Table("payments", tables.PAYMENTS, ("user_id",), order=("time_stamp",
 
 TRAINING = TrainingData(NAME, PAYMENTS, "time_stamp")
 FEATURES = TRAINING.blob("features", is_personal=True)
-
-USER_KEY = replace(POLICY, relevant_part=lambda policy, _: policy.key.hex())

@@ -5,7 +5,8 @@ from footfall.locate import experiments
 from footfall.parallel import MapTasks
 
 from ...engine.state import PipelineState
-from .datasets import TRAINING, USER_KEY
+from ..common.inputs import USER_KEY
+from .datasets import TRAINING
 from .site import site_of
 
 

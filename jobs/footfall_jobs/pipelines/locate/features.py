@@ -3,7 +3,8 @@
 from footfall.locate.preparation import prepare
 
 from ...engine.job import Job
-from .datasets import FEATURES, TRAINING, USER_KEY
+from ..common.inputs import USER_KEY
+from .datasets import FEATURES, TRAINING
 from .site import site_of
 
 _NOTES = {

@@ -7,8 +7,7 @@ from footfall.reading import kinds
 from ...engine.scopes import each_day_of
 from ...engine.stage import Stage, lazy
 from ...lake.digests import digest_table
-from ...lake.privacy.key import find_user_key
-from ..common.inputs import CLOCK, PLAN, RELEASE
+from ..common.inputs import CLOCK, PLAN, RELEASE, USER_KEY
 from ..common.model import ModelSpec
 from . import datasets as data
 
@@ -37,7 +36,7 @@ TRAINING_STAGES = (
         "Find candidates and features",
         lazy(".features:build_features", __package__),
         data.TRAINING.scope,
-        reads=(data.TRAINING.window, CLOCK, PLAN, data.USER_KEY, RELEASE),
+        reads=(data.TRAINING.window, CLOCK, PLAN, USER_KEY, RELEASE),
         writes=(data.FEATURES,),
         settings=("seed", *(f"locate.{section}" for section in _FEATURE_SECTIONS)),
         version=3,
@@ -64,10 +63,8 @@ LOCATE = ModelSpec(
     training_stages=TRAINING_STAGES,
     sections=("locate",),
     service="footfall.serving.locate:LocateService",
-    keeps_histories=True,
     query_kinds=(kinds.SCANS,),
     query_key="row_id",
-    answer_options=lambda settings: {"user_key": find_user_key(settings)},
     questions_of=lazy("footfall.locate.monitoring:questions_of"),
     load_model=lazy("footfall.locate.model:LocateModel.load"),
     knowledge_of=lazy("footfall.locate.monitoring:knowledge_of"),

@@ -14,6 +14,7 @@ _VISITOR = ("user_id", "trip_id")
 INGESTED_POINTS = IngestedTable("_ingest/points", tables.POINTS, ("user_id",))
 INGESTED_VISITS = IngestedTable("_ingest/visits", tables.VISITS, _VISITOR)
 STAYS = Table("stays", tables.STAYS, _VISITOR, order=("user_id", "arrived_at"))
+TRIP_STARTS = Table("trip_starts", tables.TRIP_STARTS, _VISITOR, order=("user_id", "time"))
 VISITS = Table(
     "visits", tables.VISITS, _VISITOR, order=(*_VISITOR, "arrived_at", "left_at", "shop_id")
 )
@@ -33,4 +34,6 @@ FINDER = Resource(
     lazy(".survey:load_finder", __package__),
     lambda finder, day: digest_table(finder.shops_on(day)),
 )
+# Not declared as read, since only a site with points has the table, and its visits follow it.
+WINDOW_STARTS = Resource("the window's trip starts", lazy(".train:read_trip_starts", __package__))
 SURVEYOR = Resource("surveyor", lazy(".survey:load_surveyor", __package__))

@@ -42,7 +42,7 @@ def window(state: PipelineState, map_tasks: MapTasks) -> ExperimentResult:
         stays = settings.stays.model_copy(update={"window_s": window_s})
         detectors = dict.fromkeys(state.load(TRAINING.window).days, stays)
         detected = detect_days(state.lake, state.ledger, surveyor, detectors, map_tasks)
-        return pa.concat_tables(finder.match(found.rows, day)[0] for day, found in detected)
+        return pa.concat_tables(finder.match(found.rows, day)[0] for day, found, _ in detected)
 
     windows_s = [round(settings.stays.window_s * share, 1) for share in experiments.WINDOW_SHARES]
     return experiments.window_sweep(

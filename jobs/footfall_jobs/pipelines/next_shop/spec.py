@@ -7,7 +7,7 @@ from footfall.reading import kinds
 from ...engine.scopes import each_day_of
 from ...engine.stage import Resource, Stage, lazy
 from ...lake.digests import digest_table
-from ..common.inputs import CLOCK, PLAN, RELEASE
+from ..common.inputs import CLOCK, PLAN, RELEASE, USER_KEY
 from ..common.model import ModelSpec
 from . import datasets as data
 
@@ -37,7 +37,7 @@ DETECT_STAYS = Stage(
     ),
     also_uses=(data.SURVEYOR,),
     also_sees=("stays",),
-    writes=(data.STAYS,),
+    writes=(data.STAYS, data.TRIP_STARTS),
     settings=(
         *_OPENING_HOURS,
         "cleaning",
@@ -111,9 +111,11 @@ TRAINING_STAGES = (
         "Train, evaluate and refit",
         lazy(".train:train", __package__),
         data.TRAINING.scope,
-        reads=(data.SEQUENCES, data.GROUPS, CLOCK, PLAN),
+        reads=(data.SEQUENCES, data.GROUPS, data.TRAINING.window, CLOCK, PLAN, USER_KEY),
+        also_uses=(data.WINDOW_STARTS,),
         writes=(data.TRAINING.candidate,),
         settings=("seed", "next_shop"),
+        version=2,
     ),
 )
 

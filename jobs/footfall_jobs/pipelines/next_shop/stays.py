@@ -4,7 +4,7 @@ import itertools
 import logging
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 
@@ -28,7 +28,7 @@ from ...lake.deliveries.ledger import Ledger, Piece
 from ...lake.deliveries.pieces import read_buckets
 from ...lake.store import Lake, Partition
 from ..common.daily import add_up, profile_rows
-from .datasets import STAYS, SURVEYOR
+from .datasets import STAYS, SURVEYOR, TRIP_STARTS
 from .survey import Surveyor, survey_days
 
 log = logging.getLogger(__name__)
@@ -44,11 +44,13 @@ def find_stays(job: Job) -> None:
     detectors = {day: surveyor.finder.detector(day, surveys[day].calibration) for day in job.units}
     counts: Counter[str] = Counter()
     mixed = {day for day, survey in surveys.items() if survey.mixes_spellings}
-    for day, stays in detect_days(job.lake, job.ledger, surveyor, detectors, job.map_tasks, mixed):
+    detected = detect_days(job.lake, job.ledger, surveyor, detectors, job.map_tasks, mixed)
+    for day, stays, starts in detected:
         calibration, misfit, _ = surveys[day]
         details = {**(stays.details or {}), "calibration": calibration.model_dump()}
         details["profile"] |= {"misfit": misfit}
         of_day = {**(stays.counts or {}), "dropped_excluded": job.ledger.excluded_rows(day)}
+        job.publish(TRIP_STARTS, day, Partition(starts))
         job.publish(STAYS, day, Partition(stays.rows, of_day, details))
         counts.update(of_day)
     job.notes.append(describe_cleaning(counts))
@@ -89,8 +91,11 @@ def detect_days(
     detectors: Mapping[date, Decoder | StaySettings],
     map_tasks: MapTasks,
     mixed_days: Collection[date] = (),
-) -> Iterator[tuple[date, Partition]]:
-    """`mixed_days` are those whose points have MAC addresses in several spellings."""
+) -> Iterator[tuple[date, Partition, pa.Table]]:
+    """Each day with its stays and its trips' starts.
+
+    `mixed_days` are those whose points have MAC addresses in several spellings.
+    """
     days = list(detectors)
     for start in range(0, len(days), _DAYS_PER_JOB):
         of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
@@ -101,7 +106,8 @@ def detect_days(
         ]
         found = map_tasks(partial(_detect, lake, surveyor, of_job), work, "Detecting stays")
         for day, parts in itertools.groupby(zip(work, found, strict=True), lambda done: done[0][0]):
-            yield day, _merge([part for _, part in parts])
+            stays, starts = zip(*(part for _, part in parts), strict=True)
+            yield day, _merge(stays), TRIP_STARTS.in_order(pa.concat_tables(starts))
 
 
 def _detect(
@@ -109,7 +115,7 @@ def _detect(
     surveyor: Surveyor,
     detectors: Mapping[date, Decoder | StaySettings],
     work: tuple[date, list[Piece], range, bool],
-) -> Partition:
+) -> tuple[Partition, pa.Table]:
     day, pieces, buckets, is_mixed = work
     clock, cleaning = surveyor.finder.clock, surveyor.finder.cleaning
     read = _read_in_any_spelling if is_mixed else read_buckets
@@ -118,9 +124,8 @@ def _detect(
     points = surveyor.on_plan(points.set_column(0, "user_id", points[0].dictionary_encode()))
     found = detect_stays(points, clock, cleaning, detectors[day])
     profile = profile_rows(clock, points["time"], points["floor"])
-    return Partition(
-        found.stays, found.counts, {"profile": profile, "histograms": found.histograms}
-    )
+    details = {"profile": profile, "histograms": found.histograms}
+    return Partition(found.stays, found.counts, details), found.trip_starts
 
 
 def _read_in_any_spelling(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
@@ -141,7 +146,7 @@ def _bucket_ranges(rows: int) -> list[range]:
     return [range(start, stop) for start, stop in itertools.pairwise(edges)]
 
 
-def _merge(parts: list[Partition]) -> Partition:
+def _merge(parts: Sequence[Partition]) -> Partition:
     return Partition(
         STAYS.in_order(pa.concat_tables(part.rows for part in parts)),
         add_up([part.counts for part in parts]),

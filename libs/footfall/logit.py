@@ -4,7 +4,7 @@ import numpy as np
 from scipy import optimize, sparse
 from threadpoolctl import threadpool_limits
 
-from ..arrays import Flags, Floats, Groups
+from .arrays import Flags, Floats, Groups
 
 _GRADIENT_TOLERANCE = 1e-4  # per row, on standardised features
 _MAX_FIRST_STEP = 10.0

@@ -4,7 +4,7 @@ from sklearn.linear_model import LogisticRegression
 
 from footfall.arrays import Groups
 from footfall.locate.bottom_layer import Combiner
-from footfall.locate.logit import fit_logit
+from footfall.logit import fit_logit
 
 
 def test_with_one_candidate_a_row_it_is_logistic_regression():
