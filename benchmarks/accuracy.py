@@ -11,44 +11,53 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from footfall.clock import SiteClock
-from footfall.evaluation.promotion import ranks_of_answers
+from footfall.evaluation.questions import Answers, Questions
 from footfall.evaluation.scores import hits_at, mean_interval
 from footfall.reading.reader import read_table
 from footfall.settings import load_settings
 from footfall_jobs.cli.predict import predict_file
+from footfall_jobs.pipelines.common.champion import key_option
 from footfall_jobs.pipelines.models import models_of
 from footfall_jobs.tracking.registry import CHAMPION, open_registry
 
 from .commands import footfall
 
 SEEDS = (0, 1, 2)
-SETS = ("museum", "themepark", "edinburgh", "ccf-m690", "uji-b1", "uji-b2", "xixi")
+SETS = ("museum", "themepark", "edinburgh", "fsq-nyc", "ccf-m690", "uji-b1", "uji-b2", "xixi")
 METHODS = {
     "next-shop": ("popularity", "markov", "lstm", "group_lstm"),
     "locate": ("knn", "random_forest", "stack"),
 }
-DEPTHS = {"next-shop": (1, 5), "locate": (1, 3)}
+DEPTHS = {"next-shop": (1, 5, 10), "locate": (1, 3)}
 EXAMPLES_DATA = "../../shared/data"
 
 
 def main(data: str = "../shared/data", *names: str) -> None:
     if not Path(data).is_dir():
         sys.exit(f"{data} is not a folder. docs/accuracy.md says what it should hold.")
-    print(
-        "| Set | Method | Acc@1 | Acc@5 (locate: Acc@3) | Validation Acc@1 |\n|---|---|---|---|---|"
-    )
+    print(f"Set, method, accuracy at the depths {DEPTHS}, and Acc@1 on validation")
     for name in names or SETS:
         _score(name, Path(data).resolve())
+
+
+def ranks_of_answers(cases: pd.DataFrame, predictions: pd.DataFrame, key: str) -> np.ndarray:
+    return Answers(Questions(pa.table({}), key, cases), predictions).ranks().to_numpy()
+
+
+def example_in(name: str, data: Path) -> str:
+    """A set's configuration, for any folder."""
+    example = Path("examples", f"{name}.toml").read_text()
+    return example.replace(EXAMPLES_DATA, str(data)).replace(f"../var/{name}", ".")
 
 
 def _score(name: str, data: Path) -> None:
     folder = Path("var/accuracy", name).resolve()
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    example = Path("examples", f"{name}.toml").read_text()
-    example = example.replace(EXAMPLES_DATA, str(data)).replace(f"../var/{name}", ".")
+    example = example_in(name, data)
     answers = pd.read_csv(data / name / "answers.csv", dtype=str)
     key, queries = answers.columns[0], data / name / "queries.csv.gz"
     cases = answers.rename(columns={key: "key"})
@@ -65,17 +74,20 @@ def _score(name: str, data: Path) -> None:
         [(spec, _)] = models_of(settings)
         model = spec.name
         footfall("run", model, "--config", folder / "footfall.toml")
-        predict_file(settings, model, queries, folder / "answers.parquet", 5)
+        predict_file(settings, model, queries, folder / "answers.parquet", 10)
         predictions = {"default": pd.read_parquet(folder / "answers.parquet")}
 
         with open_registry(settings, model) as registry:
             champion = registry.aliased(CHAMPION)
             service, metrics = registry.load(champion), registry.metrics(champion)
         chosen.append(champion.tags["method"])
-        clock, options = SiteClock(settings.timezone, settings.hours), spec.answer_options(settings)
+        clock, options = (
+            SiteClock(settings.timezone, settings.hours),
+            key_option(service.model, settings),
+        )
         rows = read_table(queries, spec.query_kinds[-1], settings.input.reading, clock).rows
         for method in METHODS[model]:
-            predictions[method] = service.answer(rows, 5, method=method, **options).to_pandas()
+            predictions[method] = service.answer(rows, 10, method=method, **options).to_pandas()
         for method, predicted in predictions.items():
             ranks[method].append(ranks_of_answers(cases, predicted, key))
             validation[method].append(

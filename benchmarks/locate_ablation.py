@@ -17,13 +17,13 @@ from footfall.locate.bottom_layer import Learner
 from footfall.locate.experiments import Sample
 from footfall.locate.history import MallHistory
 from footfall.locate.learners import fit_learner, fit_linear
-from footfall.locate.logit import log_loss
 from footfall.locate.methods import right_ranks
 from footfall.locate.observations import Observations
 from footfall.locate.pairs import PAPER_FAMILIES, Pairs, family_of, pair_chunks
 from footfall.locate.preparation import Examples, Prepared, Site
 from footfall.locate.settings import LocateSettings
 from footfall.locate.training import training_set_of
+from footfall.logit import log_loss
 from footfall.reading import kinds
 from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table

@@ -21,7 +21,7 @@ from footfall.next_shop.node2vec import shop_vectors
 from footfall.next_shop.sequences import make_sequences
 from footfall.next_shop.settings import GroupSettings, NextShopSettings
 from footfall.next_shop.similarity import similarity_graph
-from footfall.next_shop.trips import Trips
+from footfall.next_shop.trips import Recogniser, Trips
 from footfall.simulate.itineraries import shoppers_stops
 from footfall.simulate.mall import CATEGORIES, Scale, build_mall
 from footfall.tables import SHOPS, VISITS
@@ -178,6 +178,7 @@ def _grouping_beside_peer(trip_count: int) -> list[Row]:
 
 def _training(trip_count: int, wings: int, longest_trip: int) -> Row:
     from footfall.next_shop.experiments import Study
+    from footfall.next_shop.site import Site
     from footfall.next_shop.training import train_next_shop
 
     visits, shops = simulated_site(trip_count, wings=wings)
@@ -190,10 +191,11 @@ def _training(trip_count: int, wings: int, longest_trip: int) -> Row:
     with _costed() as cost:
         sequences = make_sequences(visits, SETTINGS.sequences)
         groups = Study(sequences, SETTINGS, 0).groups()
-        training = train_next_shop(sequences, groups, shops, SiteClock("UTC"), SETTINGS, 0)
+        site = Site(shops, Recogniser(SiteClock("UTC"), b"key"), visits)
+        training = train_next_shop(sequences, groups, site, SETTINGS, 0)
     pa.set_cpu_count(1)
     with _costed() as asking:
-        answers = training.refitted.predict(visits[:100_000], 1)
+        answers = training.refitted.predict(visits[:100_000], 1, user_key=b"key")
     accuracy = training.evaluation.metrics[f"test/{training.evaluation.chosen}/accuracy_at_1"]
     note = f"on one core; Acc@1 {accuracy:.3f}; answers {len(answers) / asking.wall_s:,.0f} trips/s"
     work = f"Visits to a refitted model: {trip_count:,} trips, {len(sequences.shop_ids):,} shops"

@@ -18,11 +18,12 @@ from footfall.arrays import Floats
 from footfall.boosters import Dataset, fit_booster, load_booster
 from footfall.clock import SiteClock
 from footfall.next_shop.features import Features
+from footfall.next_shop.histories import Histories
 from footfall.next_shop.predictor import allowed_after, normalise
 from footfall.next_shop.ranker_training import Examples, out_of_fold_examples, train_ranker
 from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.sequences import make_sequences
-from footfall.next_shop.trips import Trips
+from footfall.next_shop.trips import Recogniser, VisitorTrips
 from footfall.reading import kinds
 from footfall.reading.plan import read_plan
 from footfall.reading.reader import read_table
@@ -32,12 +33,13 @@ from .next_shop import SETTINGS, simulated_site
 
 SETS = ("museum", "themepark", "edinburgh")
 FAMILIES = "trend visited place explored history second_order pace category dwell".split()  # noqa: SIM905
+HABITS = ("favourites", "own_moves", "routine", "recency")
 
 
 @dataclass(frozen=True)
 class Fold:
     examples: Examples
-    later: Trips
+    later: VisitorTrips
     values: Floats
     """Features x the moves of `later` x all shops."""
 
@@ -59,7 +61,8 @@ def main(data: str = "../shared/data") -> None:
         "The ranker": _network,
         "Another seed": partial(_network, seed=1),
         "LightGBM on the same features": _lightgbm,
-        **{f"Without `{family}`": partial(_network, without=family) for family in FAMILIES},
+        **{f"Without `{family}`": partial(_network, without=(family,)) for family in FAMILIES},
+        "Without the four families of habits": partial(_network, without=HABITS),
     }
     print(f"| Log loss | {' | '.join(sites)} | Mean | Mean Acc@1 | Mean Acc@5 |\n{'|---' * 8}|")
     for title, trial in trials.items():
@@ -74,10 +77,12 @@ def main(data: str = "../shared/data") -> None:
 
 def _folds(visits: pa.Table, shops: pa.Table) -> Iterator[Fold]:
     sequences = make_sequences(visits, SETTINGS.sequences)
-    count, shop_count = len(sequences.trips), len(sequences.shop_ids)
+    recogniser = Recogniser(SiteClock("UTC"), b"key")
+    trips = recogniser.trips(sequences.trips, recogniser.hashes(sequences.user_ids))
+    count, shop_count = len(trips), len(sequences.shop_ids)
     for start, end in ((count * 3 // 5, count * 4 // 5), (count * 4 // 5, count)):
-        earlier, later = map(sequences.trips.take, (np.arange(start), np.arange(start, end)))
-        features = Features.of(earlier, shops, sequences.shop_ids)
+        earlier, later = map(trips.take, (np.arange(start), np.arange(start, end)))
+        features = Features.of(earlier, Histories.of(earlier), shops, sequences.shop_ids)
         examples = out_of_fold_examples(earlier, features, SETTINGS.ranker, 0)
         every_shop = np.tile(np.arange(shop_count), (len(later.moves), 1))
         values = np.empty((len(examples.names), *every_shop.shape), np.float32)
@@ -86,8 +91,8 @@ def _folds(visits: pa.Table, shops: pa.Table) -> Iterator[Fold]:
         yield Fold(examples, later, values)
 
 
-def _network(fold: Fold, without: str = "", seed: int = 0) -> Floats:
-    kept = [name.split("/")[0] != without for name in fold.examples.names]
+def _network(fold: Fold, without: tuple[str, ...] = (), seed: int = 0) -> Floats:
+    kept = [name.split("/")[0] not in without for name in fold.examples.names]
     examples = replace(fold.examples, values=fold.examples.values[kept])
     return train_ranker(examples, SETTINGS.ranker, seed)[0].scores(fold.values[kept])
 
