@@ -83,10 +83,11 @@ PAYMENTS = _schema(
     mall_id=pa.string(),
 )
 
-# What locate is asked about: a payment without its shop.
-SCANS = PAYMENTS.remove(PAYMENTS.get_field_index("shop_id")).insert(
-    0, pa.field("row_id", pa.string())
-)
+# What an app reports as its user goes about: payments without their shop.
+VISITOR_SCANS = PAYMENTS.remove(PAYMENTS.get_field_index("shop_id"))
+
+# What locate is asked about.
+SCANS = VISITOR_SCANS.insert(0, pa.field("row_id", pa.string()))
 
 # The serving champion's answers on a day that it had not been trained on.
 MODEL_SCORES = _schema(

@@ -88,6 +88,12 @@ class Mall:
         cos, sin = np.cos(self.angle_rad), np.sin(self.angle_rad)
         return ORIGIN_M[0] + cos * x_m - sin * y_m, ORIGIN_M[1] + sin * x_m + cos * y_m
 
+    def along_corridors(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of `in_files`."""
+        cos, sin = np.cos(self.angle_rad), np.sin(self.angle_rad)
+        east_m, north_m = x - ORIGIN_M[0], y - ORIGIN_M[1]
+        return cos * east_m + sin * north_m, cos * north_m - sin * east_m
+
 
 def build_mall(scale: Scale, seed: int, layout: Layout = SHOPPING_CENTRE) -> Mall:
     floor_count, shop_count = _FLOORS_AND_SHOPS[scale]

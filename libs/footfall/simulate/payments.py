@@ -35,7 +35,7 @@ _METRES_PER_DEGREE = 111_200
 _IDS_PER_MALL = 1_000_000
 _WEEKEND_FACTOR = 1.2
 _LOYAL_SHARE = 0.4
-_NO_WIFI_SHARE, _PHONE_GAIN_DB = 0.04, 4.0
+NO_WIFI_SHARE, PHONE_GAIN_DB = 0.04, 4.0
 # After a real mall: fixes centre some 40 m from the listed place, nearly half repeat an earlier
 # fix exactly, and one in a hundred is far away.
 _FIX_BIAS_M, _FIX_SCATTER_M, _CACHED_FIX_SHARE, _WILD_FIX_SHARE = 30.0, 9.0, 0.5, 0.01
@@ -80,8 +80,8 @@ class TradingMall:
             cached_fixes_m=own_fix_m[np.argsort(apart_m, axis=1)[:, :_CACHED_FIXES_PER_SHOP]],
             first_user=number * _IDS_PER_MALL,
             favourite_shops=random.choice(len(places_m), customers, p=plan.popularity),
-            phone_gains_db=random.normal(0, _PHONE_GAIN_DB, customers),
-            shares_wifi=random.random(customers) >= _NO_WIFI_SHARE,
+            phone_gains_db=random.normal(0, PHONE_GAIN_DB, customers),
+            shares_wifi=random.random(customers) >= NO_WIFI_SHARE,
         )
 
     def degrees(
@@ -116,7 +116,7 @@ class TradingMall:
                 "user_id": pc.binary_join_element_wise("u_", user_numbers, ""),
                 "shop_id": pa.array(self.plan.shop_ids).take(shop),
                 "time_stamp": pa.array(minutes * 60, pa.timestamp("s")),
-                **self.degrees(*self._fixes_m(shop, random).T),
+                **self.degrees(*self.fixes_m(shop, random).T),
                 "wifi_infos": pc.if_else(self.shares_wifi[user], scans, ""),
                 "mall_id": pa.repeat(self.mall_id, count),
             }
@@ -129,7 +129,7 @@ class TradingMall:
         is_at_peak = (hours >= 10) & (hours < 22) & (random.random(len(shop)) < 0.7)
         return np.where(is_at_peak, hours, any_hours)
 
-    def _fixes_m(self, shop: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.float64]:
+    def fixes_m(self, shop: NDArray[np.int64], random: np.random.Generator) -> NDArray[np.float64]:
         count = len(shop)
         fixes_m = self.fix_centres_m[shop] + _FIX_SCATTER_M * random.standard_t(3, (count, 2))
         cached = random.choice(_CACHED_FIXES_PER_SHOP, count, p=[0.6, 0.25, 0.15])

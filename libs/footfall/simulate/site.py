@@ -24,9 +24,7 @@ home = "var"
 timezone = "{CLOCK.timezone}"
 
 [input]
-shops = "raw/shops.geojson"
-points = "raw/points"
-payments = "raw/payments"
+{{inputs}}
 
 [hours]
 opens = "{OPENS:%H:%M}"
@@ -73,8 +71,8 @@ def simulate_site(
         folder / "raw" / "payments", scale, seed, LAST_DAY, on_progress
     )
     shop_count = write_plan(folder / "raw" / "shops.geojson", mall, payment_shops)
-    # Last, so that a folder with a configuration is a whole site.
-    (folder / "footfall.toml").write_text(_CONFIGURATION, encoding="utf-8")
+    inputs = {"shops": "raw/shops.geojson", "points": "raw/points", "payments": "raw/payments"}
+    write_configuration(folder, inputs)
     return {
         "days": day_count,
         "shops": shop_count,
@@ -82,3 +80,9 @@ def simulate_site(
         "true_visits": len(truth),
         "payments": payment_count,
     }
+
+
+def write_configuration(folder: Path, inputs: dict[str, str]) -> None:
+    """To be written last, so that a folder with a configuration is a whole site."""
+    lines = "\n".join(f'{name} = "{path}"' for name, path in inputs.items())
+    (folder / "footfall.toml").write_text(_CONFIGURATION.format(inputs=lines), encoding="utf-8")
