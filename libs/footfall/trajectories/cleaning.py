@@ -225,11 +225,7 @@ def _drop_residents(
     end = kept = offsets[0]
     for track in range(len(offsets) - 1):
         start, end = end, offsets[track + 1]
-        present_us = 0
-        for row in range(start + 1, end):
-            interval_us = time_us[row] - time_us[row - 1]
-            if interval_us <= _ABSENCE_US:
-                present_us += interval_us
+        present_us = presence_us(time_us, start, end)
         if present_us >= fixed_device_us and _never_moves(
             x, y, floor, start, end, fixed_device_radius_m
         ):
@@ -244,6 +240,17 @@ def _drop_residents(
                 x[kept], y[kept] = x[row], y[row]
                 kept += 1
         offsets[track + 1] = kept
+
+
+@kernel
+def presence_us(time_us: np.ndarray, start: int, end: int) -> int:
+    """For how long the rows from `start` up to `end` show their phone to be there."""
+    present_us = 0
+    for row in range(start + 1, end):
+        interval_us = time_us[row] - time_us[row - 1]
+        if interval_us <= _ABSENCE_US:
+            present_us += interval_us
+    return present_us
 
 
 @inner_kernel

@@ -44,7 +44,7 @@ def match_shops(
     inside = int(np.count_nonzero(best["distance_m"].to_numpy() == 0))
     counts = {"inside": inside, "nearest": len(best) - inside, "unmatched": len(stays) - len(best)}
     visits = stays.take(best["stay"]).append_column("shop_id", best["shop_id"])
-    return _merge_repeats(visits.select(VISITS.names).cast(VISITS), merge_gap_s), counts
+    return merge_repeats(visits.select(VISITS.names).cast(VISITS), merge_gap_s), counts
 
 
 def _shops_in_reach(stays: pa.Table, shops: pa.Table, reach_m: float) -> pa.Table:
@@ -79,7 +79,7 @@ def _session(process_id: int) -> Any:
     return session
 
 
-def _merge_repeats(visits: pa.Table, gap_s: float) -> pa.Table:
+def merge_repeats(visits: pa.Table, gap_s: float) -> pa.Table:
     """A large shop can hold several stays in a row, which are one visit."""
     if len(visits) < 2:
         return visits

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import find
-from ..clock import SECOND_US
 from .calibration import DRIFT_S, DRIFT_SHARE, Calibration
 from .cells import FURTHEST_CELL, Cells
 from .steps import Steps
@@ -25,7 +24,7 @@ _WALK_S, _LEAST_WALKING_PROBABILITY = 110.0, 0.15
 _FIRST_WALKING_PROBABILITY = 0.85
 _FLOOR_CHANGE_S = 60.0
 # A longer time between steps is no further evidence of having left, since still phones sleep.
-_LONGEST_EFFECTIVE_S = 180.0
+LONGEST_EFFECTIVE_S = 180.0
 _SILENT_WALK_PROBABILITY = 0.1
 _SPEED_M_PER_S, _CORRIDOR_WIDTH_M, _LONGEST_WALK_S = 1.2, 8.0, 600.0
 _REST_SHARE, _USUAL_SHOP_M2 = 0.2, 250.0
@@ -57,13 +56,12 @@ def step_parameters(
     steps: Steps, is_after_silence: NDArray[np.bool_], cells: Cells, calibration: Calibration
 ) -> np.ndarray:
     """A STEP for each step."""
-    parameters = np.empty(len(steps.x), STEP)
+    parameters = movement_parameters(steps, is_after_silence)
     far_m = FURTHEST_CELL * cells.side_m
     parameters["x"] = np.clip(steps.x - cells.origin_m[0], -far_m, far_m)
     parameters["y"] = np.clip(steps.y - cells.origin_m[1], -far_m, far_m)
     parameters["floor"] = find(cells.floors, steps.floor) % cells.first_shop
-    middle_us = (steps.first_us + steps.last_us) // 2
-    apart_s = np.where(steps.is_first, np.inf, (middle_us - np.roll(middle_us, 1)) / SECOND_US)
+    apart_s = steps.apart_s
 
     # Averaging lessens the jitter, but neither the drift nor a spot's distance from its centroid.
     drift_m2, cell_m2 = DRIFT_SHARE * calibration.error_m**2, cells.side_m**2 / 12
@@ -76,12 +74,16 @@ def step_parameters(
 
     walked_m = _SPEED_M_PER_S * np.minimum(apart_s, _LONGEST_WALK_S)
     reachable_m2 = _CORRIDOR_WIDTH_M * (2 * walked_m + 4 * np.sqrt(variance_m2))
-    changes_floor = steps.floor != np.roll(steps.floor, 1)
-    wrong_floor_per_m2 = changes_floor * calibration.floor_flicker_share / reachable_m2
+    wrong_floor_per_m2 = steps.changes_floor * calibration.floor_flicker_share / reachable_m2
     parameters["reachable_m2"] = reachable_m2
     parameters["stray_per_m2"] = _STRAY_PER_M2 + wrong_floor_per_m2
+    return parameters
 
-    effective_s = np.minimum(apart_s, _LONGEST_EFFECTIVE_S)
+
+def movement_parameters(steps: Steps, is_after_silence: NDArray[np.bool_]) -> np.ndarray:
+    """A STEP for each step, with only what follows from the time that has passed."""
+    parameters = np.zeros(len(steps.x), STEP)
+    effective_s = np.minimum(steps.apart_s, LONGEST_EFFECTIVE_S)
     for in_shop in (0, 1):
         parameters["keeps_unit"][:, in_shop] = np.exp(-effective_s / _IN_UNIT_S[in_shop])
         parameters["keeps_spot"][:, in_shop] = np.exp(-effective_s / _AT_SPOT_S[in_shop])
@@ -91,7 +93,7 @@ def step_parameters(
     parameters["keeps_walking"][steps.is_first] = _FIRST_WALKING_PROBABILITY
     parameters["walker_weight"] = np.where(is_after_silence, _SILENT_WALK_PROBABILITY, 1)
     parameters["mover_weight"] = np.where(
-        changes_floor, np.minimum(effective_s / _FLOOR_CHANGE_S, 1), 1
+        steps.changes_floor, np.minimum(effective_s / _FLOOR_CHANGE_S, 1), 1
     )
     return parameters
 

@@ -31,6 +31,16 @@ class Steps(NamedTuple):
     is_first: NDArray[np.bool_]
     """Of its track, or after the phone had gone home. Nothing carries over to such a step."""
 
+    @property
+    def apart_s(self) -> NDArray[np.float64]:
+        """From the middle of the step before to this one's."""
+        middle_us = (self.first_us + self.last_us) // 2
+        return np.where(self.is_first, np.inf, (middle_us - np.roll(middle_us, 1)) / SECOND_US)
+
+    @property
+    def changes_floor(self) -> NDArray[np.bool_]:
+        return self.floor != np.roll(self.floor, 1)
+
 
 def group_into_steps(tracks: Tracks, max_silence_s: float) -> Steps:
     time_us, x, y, floor = tracks.fixes
