@@ -9,9 +9,8 @@ from airflow.sdk import DAG, task
 from footfall.credentials import redact
 from footfall.errors import FootfallError
 from footfall.settings import load_settings
-from footfall_jobs.pipelines.models import models_of
 
-from .nightly import nightly_dag
+from .nightly import nightly_dags
 
 
 def site_dags(places: str) -> dict[str, DAG]:
@@ -28,7 +27,7 @@ def site_dags(places: str) -> dict[str, DAG]:
                 raise FootfallError(
                     f"{owners[settings.site]} already has the site '{settings.site}'."
                 )
-            dags += [nightly_dag(settings, path, *each) for each in models_of(settings)]
+            dags += nightly_dags(settings, path)
         except (FootfallError, ValueError) as error:
             dags.append(_broken_site_dag(path, redact(str(error))))
     return {dag.dag_id: dag for dag in dags}

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from support.processes import ROOT, execute
-from support.sites import Site, day
+from support.sites import SCAN_INPUTS, Site, day, scans_of
 
 pytestmark = pytest.mark.spark
 SECRET = "Tr0ub4dor-3"
@@ -98,6 +98,29 @@ def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
     assert "trained on are left out" in site.versions()[0].tags["reason"]
     assert site.events()[-1]["event"] == "model_not_promoted"
     assert (submitted_stages(home), model_events(home)) == (set(), 1)
+
+
+@pytest.mark.soak
+def test_one_night_goes_from_scans_to_a_champion_and_a_failed_locate_stops_no_other(home, tmp_path):
+    site = Site(tmp_path, SCAN_INPUTS, SETTINGS)
+
+    def night_of(number):
+        script = TRIGGER_FOR_DATES.replace("mall-locate", "mall-next-shop")
+        return airflow(home, site.path, "-c", script, day(number), program=sys.executable).stdout
+
+    site.deliver_scans_and_payments(range(3))
+    # Enough for the labelling to go through spark-submit.
+    site.deliver(scans_of(0, trips=3200), f"scans/{day(0)}.csv")
+    assert "states: success" in night_of(2)
+    assert site.aliases("locate") == site.aliases() == {"champion": 1}
+    assert "visits" in submitted_stages(home)
+
+    site.deliver_scans_and_payments([3])
+    (tmp_path / f"payments/{day(3)}.csv").write_text("not,payments\n1,2\n")
+    assert "states: failed" in night_of(3)
+    failed = [each["task"] for each in site.events() if each["event"] == "task_failed"]
+    assert failed == ["locate-ingest"]
+    assert day(3) in site.written_at()
 
 
 def test_mistakes_fail_at_once_with_their_message_and_a_closed_day_is_skipped(home, tmp_path):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support.processes import ROOT, execute
-from support.sites import Site
+from support.sites import SCAN_INPUTS, Site
 
 
 @pytest.fixture(scope="module")
@@ -14,6 +14,8 @@ def sites(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sites")
     Site(folder / "a", 'points = "p"\nshops = "s"\npayments = "q"')
     Site(folder / "same-name")
+    app = Site(folder / "app", SCAN_INPUTS).path
+    app.write_text(app.read_text().replace('"mall"', '"app"'))
     (folder / "typo.toml").write_text('sight = "b"')
     return folder
 
@@ -62,6 +64,20 @@ def test_each_stage_is_a_guarded_task_in_order(dags, model):
         f"mall-{model}-model",
         "mall-payments" if model == "locate" else "mall-visits",
     } <= assets
+
+
+def test_one_night_trains_locate_and_then_labels_scans_whatever_came_of_that(dags, tmp_path):
+    from footfall_dags.sites import site_dags
+
+    found = site_dags(str(Site(tmp_path, SCAN_INPUTS).path))
+    night = found["mall-next-shop"]
+    assert {*STAGES["locate"].split(), "locate-wait_for_data", "promote"} < set(night.task_ids)
+    assert night.get_task("visits").upstream_task_ids == {"wait_for_data", "ingest", "locate-ended"}
+    ended = night.get_task("locate-ended")
+    assert (ended.upstream_task_ids, ended.trigger_rule) == ({"locate-promote"}, "all_done")
+    assets = {asset.name for task in night.tasks for asset in task.outlets}
+    assert {"mall-locate-model", "mall-next-shop-model", "mall-visits"} <= assets
+    assert (bool(night.schedule), found["mall-locate"].schedule) == (True, None)
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ import pytest
 
 from footfall_jobs.cli.predict import predict_file
 from support.processes import ROOT, execute
-from support.sites import SMALL_MODELS, Site, day, read_lake_table, visits_of
+from support.sites import SCAN_INPUTS, SMALL_MODELS, Site, day, read_lake_table, scans_of, visits_of
 
 pytestmark = pytest.mark.slow
 
@@ -156,3 +156,19 @@ run("visits")
     assert site.table().groupby("date").size().tolist() == [560, 600, 520, 480, 600]
     assert site.table()["user_id"].iloc[-1] == "02:5a:c4:10:00:95"
     assert [event["day"] for event in site.events()] == [str(day(n)) for n in (0, 2, 3)]
+
+
+@pytest.mark.soak
+def test_its_locate_champion_labels_scans_on_workers_that_have_no_store(release, tmp_path):
+    site = Site(tmp_path, 'payments = "payments"')
+    site.deliver_scans_and_payments(range(3))
+    release('run("locate")', site)
+
+    # No store can be made below a file.
+    nowhere = f"sqlite:///{site.path}/mlflow.db"
+    workers = f'spark.conf = {{ "spark.executorEnv.MLFLOW_TRACKING_URI" = "{nowhere}" }}'
+    site = Site(tmp_path, SCAN_INPUTS, f'spark.master = "local[1]"\n{workers}')
+    site.deliver(scans_of(0, trips=3200), f"scans/{day(0)}.csv")
+    execute("footfall", "run", "visits", "--config", site.path)
+    assert site.table()["user_id"].nunique() == 3200 + 2 * 40
+    assert site.aliases("locate") == {"champion": 1}

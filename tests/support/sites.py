@@ -18,6 +18,7 @@ from footfall_jobs.tracking.registry import open_registry
 FIRST_DAY = date(2026, 3, 2)
 SHOP_COUNT = 12
 VISITOR = "v1s1t0r"
+SCAN_INPUTS = 'scans = "scans"\npayments = "payments"'
 # These visitors are simple, and training takes most of a test's time.
 SMALL_MODELS = """
 next_shop.groups.max_groups = 2
@@ -50,11 +51,18 @@ def visits_of(number, trips=150, step=1):
     )
 
 
-def payments_of(number):
-    visits = visits_of(number, trips=40)
+def payments_of(number, trips=40):
+    visits = visits_of(number, trips)
     shop = visits["shop_id"].str[1:].astype(int)
     scans = [f"ap{s}|-40|true;ap{s + 1}|-70|false" for s in shop]
     return visits[["user_id", "shop_id"]].assign(time_stamp=visits["arrived_at"], wifi_infos=scans)
+
+
+def scans_of(number, trips=40):
+    """Every two minutes, through the visits of `visits_of`."""
+    payments = payments_of(number, trips).drop(columns="shop_id")
+    later = (pd.Timedelta(minutes=minutes) for minutes in range(0, 16, 2))
+    return pd.concat(payments.assign(time_stamp=payments["time_stamp"] + each) for each in later)
 
 
 class Site:
@@ -84,6 +92,11 @@ class Site:
     def deliver_days(self, numbers, **how):
         for number in numbers:
             self.deliver(visits_of(number, **how), f"visits/{day(number)}.csv")
+
+    def deliver_scans_and_payments(self, numbers):
+        for number in numbers:
+            self.deliver(scans_of(number), f"scans/{day(number)}.csv")
+            self.deliver(payments_of(number), f"payments/{day(number)}.csv")
 
     def run(self, target="next-shop", as_of=None, only=False, pipelines=PIPELINES):
         """The stages that had work to do."""

@@ -44,10 +44,13 @@ pseudonymise = true  # store keyed hashes for visitors' ids; back up var/{name}/
 # opens = "10:00"
 # closes = "22:00"
 """
-_KINDS = (kinds.POINTS, kinds.VISITS, kinds.PAYMENTS, kinds.SHOPS)
+_KINDS = (kinds.POINTS, kinds.VISITS, kinds.PAYMENTS, kinds.VISITOR_SCANS, kinds.SHOPS)
 # Payments with a GPS fix have all the columns of points but the floor.
 _POINTS_ON_FLOORS = replace(kinds.POINTS, required=(*kinds.POINTS.required, "floor"))
-_KINDS_IN_TURN = (_POINTS_ON_FLOORS, kinds.VISITS, kinds.PAYMENTS, kinds.POINTS, kinds.SHOPS)
+_KINDS_IN_TURN = (
+    *(_POINTS_ON_FLOORS, kinds.VISITS, kinds.PAYMENTS),
+    *(kinds.VISITOR_SCANS, kinds.POINTS, kinds.SHOPS),
+)
 
 
 @click.command()
@@ -70,6 +73,8 @@ def init(folder: Path, timezone: str) -> None:
         )
     if "points" in found:
         found.pop("visits", None)
+    if found.keys() & {"points", "visits"}:
+        found.pop("scans", None)
     patterns = {table: _pattern(table, paths, folder) for table, paths in found.items()}
     inputs = [
         f"{kind.table} = {_toml(patterns[kind.table])}"
@@ -104,6 +109,9 @@ def _sort_by_table(folder: Path) -> dict[str, list[Path]]:
             try:
                 batch = next(raw_batches(Slice(file), kind, ReadingSettings()))
             except FootfallError, OSError, EOFError, ValueError, StopIteration:
+                continue
+            # Any table with a visitor and a time fits.
+            if kind is kinds.VISITOR_SCANS and "wifi_infos" not in batch.columns.column_names:
                 continue
             if kind is kinds.SHOPS:
                 # Any table with a shop_id fits, so take the one that looks most like a plan.

@@ -64,8 +64,9 @@ def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table
     accepted = state.lake.days(model.training.accepted)
     first, last = min(ledger.days), ledger.newest_day or date.min
     headings = f"{model.source.input} read", "rejected", model.training.table.name, "state"
-    table = plain_table("day", *headings)
-    table.columns[-1].justify = "left"
+    followed = [model.follows] if model.follows else []
+    table = plain_table("day", *headings, *(f"{name} version" for name in followed))
+    table.columns[len(headings)].justify = "left"
     for ordinal in range(
         max(first.toordinal(), last.toordinal() - day_count + 1), last.toordinal() + 1
     ):
@@ -80,12 +81,14 @@ def _days_table(model: ModelSpec, state: PipelineState, day_count: int) -> Table
             label = "ingested"
         else:
             label = "closed" if state.settings.hours.is_closed_on(day) else "no data"
+        details = published[day].details if day in published else {}
         table.add_row(
             str(day),
             f"{ledger.rows(day):,}",
             f"{ledger.rejected_rows(day):,.0f}",
             f"{published[day].rows:,}" if day in published else "",
             label,
+            *(details.get(f"{name}_version", "") for name in followed),
         )
     return table
 

@@ -49,11 +49,21 @@ def run_target(
     only: bool = False,
 ) -> list[StageReport]:
     send_kept_events(settings)
-    reports = []
-    for pipeline, stages in plan(pipelines, settings, target, only):
-        with locked_state(settings, pipeline, day) as state:
-            require_fresh_inputs(stages[0], state)
-            reports += [_run_mending_pieces(stage, state, tasks_for) for stage in stages]
+    steps = plan(pipelines, settings, target, only)
+    followed = {pipeline.follows for pipeline, _ in steps}
+    reports, failure = [], None
+    for pipeline, stages in steps:
+        try:
+            with locked_state(settings, pipeline, day) as state:
+                require_fresh_inputs(stages[0], state)
+                reports += [_run_mending_pieces(stage, state, tasks_for) for stage in stages]
+        except Exception as error:
+            if pipeline.name not in followed:
+                raise
+            log.warning("%s failed, and the run goes on without it: %s", pipeline.name, error)
+            failure = error
+    if failure:
+        raise failure
     return reports
 
 

@@ -85,6 +85,8 @@ class Pipeline:
     name: str
     source: IngestedTable
     stages: tuple[Stage, ...]
+    follows: str | None = None
+    """A pipeline that has its turn first where both run. This one goes on even if that fails."""
 
     @property
     def ingest(self) -> Stage:

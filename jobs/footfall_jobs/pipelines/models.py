@@ -11,9 +11,10 @@ from .common.ages import daily_tables, name_in_settings, own_ages
 from .common.model import ModelSpec
 from .common.stages import pipeline_of
 from .locate.spec import LOCATE
-from .next_shop.spec import NEXT_SHOP_FROM_POINTS, NEXT_SHOP_FROM_VISITS
+from .next_shop.spec import NEXT_SHOP_FROM_POINTS, NEXT_SHOP_FROM_VISITS, next_shop_from_scans
 
-MODELS = (NEXT_SHOP_FROM_POINTS, NEXT_SHOP_FROM_VISITS, LOCATE)
+# In the order in which they run, each after the one that it follows.
+MODELS = (NEXT_SHOP_FROM_POINTS, NEXT_SHOP_FROM_VISITS, LOCATE, next_shop_from_scans(LOCATE))
 MODEL_NAMES = tuple(dict.fromkeys(model.name for model in MODELS))
 PIPELINES = tuple(map(pipeline_of, MODELS))
 

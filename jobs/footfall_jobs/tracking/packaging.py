@@ -1,15 +1,18 @@
 """Packing a trained model so that it loads with no checkout, Spark or Java, and unpacking it."""
 
+import atexit
 import pkgutil
 import shutil
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Self
 
 import mlflow
 import pyarrow as pa
@@ -27,6 +30,7 @@ from .registry import Registry
 
 _LIBRARY = Path(footfall.__file__).parent
 _NOT_SERVED = {"__pycache__", "simulate", "report"}
+_SERVED = "artifacts/served"
 
 
 @dataclass(frozen=True)
@@ -105,12 +109,59 @@ def _importable(package: Path) -> Iterator[None]:
 
 def load_service(registry: Registry, version: ModelVersion, service: str) -> Service:
     """A model's own copy of the library compiles its kernels anew, so an equal one is spared."""
-    files = registry.files(version)
-    if f"code/{_library_name()}" not in (each.path for each in files.list_artifacts("code")):
+    if not _has_this_library(registry, version):
         return registry.load(version)
-    loaded: Service = pkgutil.resolve_name(service)()
     with tempfile.TemporaryDirectory() as scratch:
-        loaded.load(Path(files.download_artifacts("artifacts/served", scratch)))
+        return _load_served(service, registry.files(version).download_artifacts(_SERVED, scratch))
+
+
+@dataclass(frozen=True)
+class PortableModel:
+    """A registered version's files as bytes, which a task can load where MLflow is out of reach."""
+
+    identity: str
+    service: str
+    contents: Mapping[str, bytes] = field(compare=False, repr=False)
+
+    @classmethod
+    def fetch(cls, registry: Registry, version: ModelVersion, service: str) -> Self:
+        part = _SERVED if _has_this_library(registry, version) else ""
+        with tempfile.TemporaryDirectory() as scratch:
+            registry.files(version).download_artifacts(part, scratch)
+            paths = (path for path in Path(scratch).rglob("*") if path.is_file())
+            contents = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
+        return cls(registry.location(version), service, contents)
+
+    def load(self) -> Service:
+        """Once in a process, however many tasks it gets."""
+        return _load_portable(self)
+
+
+@lru_cache(maxsize=1)
+def _load_portable(model: PortableModel) -> Service:
+    # A model's own library is imported from here for as long as the process lives.
+    folder = Path(tempfile.mkdtemp(prefix="footfall-model-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        for name, content in model.contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        if "MLmodel" in model.contents:
+            return mlflow.pyfunc.load_model(str(folder), True).unwrap_python_model()
+        return _load_served(model.service, folder / _SERVED)
+    finally:
+        # Spark kills its workers, and visitors' histories mustn't stay on their disks.
+        shutil.rmtree(folder / "artifacts" if "MLmodel" in model.contents else folder)
+
+
+def _has_this_library(registry: Registry, version: ModelVersion) -> bool:
+    libraries = registry.files(version).list_artifacts("code")
+    return f"code/{_library_name()}" in (each.path for each in libraries)
+
+
+def _load_served(service: str, folder: Path | str) -> Service:
+    loaded: Service = pkgutil.resolve_name(service)()
+    loaded.load(Path(folder))
     return loaded
 
 

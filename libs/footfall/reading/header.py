@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..errors import FootfallError
-from .kinds import AP_READING, PAYMENTS, Kind
+from .kinds import AP_READING, Kind
 from .settings import ReadingSettings
 
 MAX_TITLE_ROWS = 50
@@ -62,8 +62,8 @@ class Header:
         if self.unread_scans:
             raise FootfallError(
                 f"the column {self.unread_scans[0]!r} seems to hold Wi-Fi scans, in an unknown "
-                "layout. Name wifi_infos, or bssid and rssi, under [input.columns.payments], or "
-                'set input.wifi_layout to "column_per_ap", or to "wifi_infos" to do without it'
+                f"layout. Name wifi_infos, or bssid and rssi, under [input.columns.{kind.table}], "
+                'or set input.wifi_layout to "column_per_ap", or to "wifi_infos" to do without it'
             )
 
 
@@ -113,7 +113,7 @@ def match_header(names: Sequence[str], kind: Kind, settings: ReadingSettings) ->
     unfound = {name: mapping[name] for name in lacking if name in mapping and not kind.is_query}
     is_data, unread_scans = not positions or is_headerless(kind, settings), []
     if "wifi_infos" in kind.columns and not missing:
-        positions = _with_one_scan_layout(names, positions, settings)
+        positions = _with_one_scan_layout(names, positions, kind, settings)
         if settings.wifi_layout == "auto" and not is_data:
             unread_scans = _unread_scans(names, positions, kind)
     return Header(positions, missing, unfound, names, is_data, unread_scans)
@@ -149,7 +149,7 @@ def _nested_positions(
 
 
 def _with_one_scan_layout(
-    names: Sequence[str], positions: dict[str, int], settings: ReadingSettings
+    names: Sequence[str], positions: dict[str, int], kind: Kind, settings: ReadingSettings
 ) -> dict[str, int]:
     others = {column: at for column, at in positions.items() if column not in _OF_ROW_PER_AP}
     if "wifi_infos" in positions or settings.wifi_layout == "wifi_infos":
@@ -159,7 +159,7 @@ def _with_one_scan_layout(
     if settings.wifi_layout == "row_per_ap":
         return others
     used = set(others.values())
-    if is_headerless(PAYMENTS, settings):
+    if is_headerless(kind, settings):
         names = [f"column {at + 1}" for at in range(len(names))]
     for at, name in enumerate(names):
         known = _AP_NAME.fullmatch(name.strip())

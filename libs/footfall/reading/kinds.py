@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .. import tables
 
-TableName = Literal["points", "visits", "payments", "shops"]
+TableName = Literal["points", "visits", "payments", "scans", "shops"]
 ValueType = Literal["id", "visitor", "text", "time", "date", "number", "floor", "geometry"]
 
 LABELS: tuple[ValueType, ...] = ("id", "visitor", "floor")
@@ -54,6 +54,11 @@ class Kind:
             # Whose payment it was matters little to locate.
             return {*self.required, "row_id"} - {"user_id"}
         return {*self.required, "floor"} if self.table == "points" else set(self.required)
+
+    @property
+    def holds_tracks(self) -> bool:
+        """Whether it follows phones through the day, and so is worked on visitor by visitor."""
+        return self.table in ("points", "scans")
 
     @property
     def time_column(self) -> str:
@@ -124,6 +129,9 @@ PAYMENTS = Kind(
     parts=("date", *AP_READING, "scan_id"),
 )
 SCANS = replace(PAYMENTS, schema=tables.SCANS, required=("time_stamp",), is_query=True)
+VISITOR_SCANS = replace(
+    PAYMENTS, table="scans", schema=tables.VISITOR_SCANS, required=("user_id", "time_stamp")
+)
 SHOPS = Kind(
     "shops",
     # A shop's centre is worked out, not read.
@@ -138,5 +146,5 @@ SHOPS = Kind(
         **_FIX,
     },
 )
-SOURCES: dict[str, Kind] = {kind.table: kind for kind in (POINTS, VISITS, PAYMENTS)}
-KINDS = (POINTS, QUERY_POINTS, VISITS, PAYMENTS, SCANS, SHOPS)
+SOURCES: dict[str, Kind] = {kind.table: kind for kind in (POINTS, VISITS, PAYMENTS, VISITOR_SCANS)}
+KINDS = (POINTS, QUERY_POINTS, VISITS, PAYMENTS, SCANS, VISITOR_SCANS, SHOPS)

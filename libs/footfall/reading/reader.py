@@ -127,7 +127,7 @@ def _with_path(
 ) -> tuple[Kind, dict[str, str | None]]:
     """The kind as this file must have it, and the columns that its path gives."""
     columns: dict[str, str | None] = {}
-    if settings.visitor_per_file and kind.table == "points":
+    if settings.visitor_per_file and kind.holds_tracks:
         columns["user_id"] = file.name.partition(".")[0]
     if file.partition:
         header = match_header(list(file.partition), kind, settings.by_name)

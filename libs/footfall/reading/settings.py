@@ -32,10 +32,10 @@ class ReadingSettings(Section):
     shop_layers: tuple[str, ...] = ()
     """The layers of a GeoPackage that hold the shops. Unset, their names and shapes decide."""
     wifi_layout: Literal["auto", "wifi_infos", "column_per_ap", "row_per_ap"] = "auto"
-    """How payments hold their Wi-Fi scans. With `"auto"`, the columns' names decide."""
+    """How payments and scans hold their Wi-Fi. With `"auto"`, the columns' names decide."""
     transform: Transforms = Transforms()
     visitor_per_file: bool = False
-    """Each points file is one visitor's track, and its name stands in for `user_id`."""
+    """Each file of points or scans is one visitor's track, and its name stands in for `user_id`."""
     max_reject_share: float = Field(0.05, ge=0, le=1)
     """A file stops the run if more than one row, and more than this share, can't be read."""
 
@@ -79,6 +79,8 @@ class InputSettings(ReadingSettings):
     """Shop visits, for a site that has them in place of points."""
     payments: _Location | None = None
     """Payments with their Wi-Fi scans and GPS fixes."""
+    scans: _Location | None = None
+    """An app's Wi-Fi scans, for a site without points or visits. The locate model labels them."""
     excluded_users: _Location | None = None
     """A text file with one `user_id` a line, whose rows are neither stored nor answered."""
     delivery: Habit = "auto"
@@ -86,9 +88,10 @@ class InputSettings(ReadingSettings):
 
     @model_validator(mode="after")
     def _enough_to_train_on(self) -> Self:
-        if self.points and self.visits:
-            raise ValueError("name 'points' or 'visits', not both")
-        if not (self.points or self.visits or self.payments):
+        sources = [name for name in ("points", "visits", "scans") if getattr(self, name)]
+        if len(sources) > 1:
+            raise ValueError(f"name '{sources[0]}' or '{sources[1]}', not both")
+        if not (sources or self.payments):
             raise ValueError("name at least one of 'points', 'visits' and 'payments'")
         if self.points and not self.shops:
             raise ValueError("'points' needs 'shops', a floor plan to match them to")

@@ -17,7 +17,6 @@ from footfall.reading.conform import Rows
 from footfall.reading.ids import with_one_id_each
 from footfall.reading.kinds import Kind
 from footfall.storage import is_s3_fault
-from footfall.tables import POINTS
 
 from ..datasets import IngestedTable
 from ..digests import digest_bytes
@@ -37,7 +36,7 @@ def write_pieces(
     first_day = int(days.min())
     keys = days - first_day
     rows_by_day = np.bincount(keys)
-    if kind.table == "points":
+    if kind.holds_tracks:
         buckets = buckets_of_hashes(visitors)
         rows = rows.append_column("bucket", [buckets])
         keys = keys * BUCKET_COUNT + buckets
@@ -74,11 +73,11 @@ def write_piece(lake: Lake, table: str, day: date, rows: pa.Table, rejected_rows
     return piece
 
 
-def in_buckets(points: pa.Table) -> pa.Table:
-    """A piece of points whose ids have changed, as `write_pieces` would have stored it."""
-    buckets = buckets_of(points["user_id"].combine_chunks())
-    points = points.select(POINTS.names).append_column("bucket", [buckets])
-    return points.take(np.argsort(buckets, kind="stable"))
+def in_buckets(rows: pa.Table) -> pa.Table:
+    """A piece of tracks whose ids have changed, as `write_pieces` would have stored it."""
+    buckets = buckets_of(rows["user_id"].combine_chunks())
+    rows = rows.drop_columns("bucket").append_column("bucket", [buckets])
+    return rows.take(np.argsort(buckets, kind="stable"))
 
 
 def read_piece(lake: Lake, table: str, piece: Piece, columns: list[str] | None = None) -> pa.Table:
@@ -86,11 +85,11 @@ def read_piece(lake: Lake, table: str, piece: Piece, columns: list[str] | None =
         return file.read(columns, use_threads=False)
 
 
-def read_buckets(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
-    """The points of the visitors in `buckets`."""
-    parts = [POINTS.empty_table()]
+def read_buckets(lake: Lake, table: IngestedTable, pieces: list[Piece], buckets: range) -> pa.Table:
+    """The rows of the visitors in `buckets`."""
+    parts = [table.schema.empty_table()]
     for piece in pieces:
-        with _opened(lake, "points", piece) as file:
+        with _opened(lake, table.input, piece) as file:
             column = file.schema_arrow.get_field_index("bucket")
             groups = [
                 group
@@ -103,7 +102,7 @@ def read_buckets(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
         start, stop = (
             pc.less(rows["bucket"], end).to_numpy().sum() for end in (buckets.start, buckets.stop)
         )
-        parts.append(rows.slice(start, stop - start).select(POINTS.names))
+        parts.append(rows.slice(start, stop - start).select(table.schema.names))
     return pa.concat_tables(parts)
 
 

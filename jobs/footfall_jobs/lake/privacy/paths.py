@@ -20,6 +20,7 @@ _ARCHIVE = re.compile(r"(?i)\.(zip|tgz|tar(\.\w+)?)$")
 def path_masker(settings: Settings, table: str) -> Callable[[str], str]:
     """Puts a pseudonym in the place of an id. A path that is masked already stays as it is."""
     reading, key = settings.input.reading.by_name, cache(lambda: make_user_key(settings))
+    is_per_visitor = settings.input.visitor_per_file and SOURCES[table].holds_tracks
 
     @cache
     def is_visitor(column: str) -> bool:
@@ -35,7 +36,7 @@ def path_masker(settings: Settings, table: str) -> Callable[[str], str]:
         return f"{match[1]}={pseudonym(match[2])}" if is_visitor(match[1]) else match[0]
 
     def masked_path(path: str) -> str:
-        if settings.input.visitor_per_file and table == "points" and not _ARCHIVE.search(path):
+        if is_per_visitor and not _ARCHIVE.search(path):
             folder, name = posixpath.split(path)
             stem, suffix = posixpath.splitext(name)
             path = posixpath.join(folder, pseudonym(stem) + suffix)

@@ -54,7 +54,7 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
         served = served_model(model, job, service) if service else None
     except Exception as error:
         # An outage is worth the scheduler's retry.
-        if "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError):
+        if is_outage(error):
             raise
         log.warning("Loading the champion failed: %s", error)
         return Serving(number, training, obstacle=f"version {number} can't be loaded")
@@ -72,6 +72,10 @@ def find_champion(model: ModelSpec, job: Job, registry: Registry) -> Serving:
         return find_champion(model, job, registry)
     registry.tag(version, _MISSING_TAG, missing_on or str(job.as_of))
     return Serving(number, training, obstacle=f"the files of version {number} are missing")
+
+
+def is_outage(error: Exception) -> bool:
+    return "API request" in str(error) or isinstance(error, ConnectionError | TimeoutError)
 
 
 def stand_in(model: ModelSpec, job: Job) -> Serving:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from footfall import __version__
 from footfall.errors import FootfallError
+from footfall.reading.kinds import SOURCES
 from footfall.storage import Location, read_bytes
 
 from ...engine.stage import Resource
@@ -28,7 +29,7 @@ CLOCK_SETTINGS = ("timezone", "hours.day_start_s")
 def reading_settings(table: str) -> tuple[str, ...]:
     """What decides how one kind of input is read."""
     names = ["encoding", "day_first", "year_first", "decimal_comma", "visitor_per_file"]
-    names += ["wifi_layout"] * (table == "payments")
+    names += ["wifi_layout"] * ("wifi_infos" in SOURCES[table].columns)
     return (
         *(f"input.{name}" for name in (*names, f"columns.{table}", f"floors.{table}")),
         *CLOCK_SETTINGS,

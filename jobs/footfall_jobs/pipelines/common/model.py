@@ -35,6 +35,8 @@ class ModelSpec:
     source: IngestedTable
     row_check: Resource[Callable[[pa.Table], None]] | None = None
     """Refuses a batch of rows that read well but can't be right."""
+    follows: str | None = None
+    """The model whose champion its daily stages ask. Each day records `<follows>_version`."""
     daily_stages: tuple[Stage, ...]
     """From the ingested rows to the table that is trained on, and to others for analysts."""
     training: TrainingData

@@ -89,7 +89,9 @@ def real_paths(state: PipelineState, names: Collection[str]) -> dict[str, str]:
 def warn_of_idle_exclusion(settings: Settings, ledger: Ledger) -> None:
     """A list of phones is no mistake if it matches no payment."""
     inputs = settings.input
-    is_main_input = ledger.table != "payments" or not (inputs.points or inputs.visits)
+    is_main_input = ledger.table != "payments" or not (
+        inputs.points or inputs.visits or inputs.scans
+    )
     has_matched = any(each.excluded_rows for each in ledger.deliveries.values())
     if ledger.policy.excluded and is_main_input and not has_matched:
         log.warning("%s", nobody_is_excluded(f"in input.{ledger.table}"))

@@ -28,7 +28,7 @@ def pipeline_of(model: ModelSpec) -> Pipeline:
         _promote(model),
         _expire(model),
     )
-    return Pipeline(model.name, model.source, stages)
+    return Pipeline(model.name, model.source, stages, model.follows)
 
 
 def _ingest(model: ModelSpec) -> Stage:

@@ -1,7 +1,7 @@
 """The days that a training reads, and where its results go."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import date, timedelta
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -224,8 +224,10 @@ def _outweighed_by_change(rows_by_day: Mapping[date, int], standing: Standing) -
 def _profile(state: PipelineState, day: date, manifest: Manifest) -> DayProfile:
     from footfall.evaluation.day_quality import DayProfile
 
+    # A manifest may also say how its day was made.
+    names = manifest.details.keys() & {each.name for each in fields(DayProfile)}
     return DayProfile(
-        **manifest.details,
+        **{name: manifest.details[name] for name in names},
         rejected_rows=state.ledger.rejected_rows(day),
         stays=manifest.rows + manifest.counts.get("unmatched", 0),
         unmatched_stays=manifest.counts.get("unmatched", 0),

@@ -13,6 +13,7 @@ _VISITOR = ("user_id", "trip_id")
 
 INGESTED_POINTS = IngestedTable("_ingest/points", tables.POINTS, ("user_id",))
 INGESTED_VISITS = IngestedTable("_ingest/visits", tables.VISITS, _VISITOR)
+INGESTED_SCANS = IngestedTable("_ingest/scans", tables.VISITOR_SCANS, ("user_id",))
 STAYS = Table("stays", tables.STAYS, _VISITOR, order=("user_id", "arrived_at"))
 TRIP_STARTS = Table("trip_starts", tables.TRIP_STARTS, _VISITOR, order=("user_id", "time"))
 VISITS = Table(

@@ -1,6 +1,7 @@
-"""The next-shop model and its stages, from points or from a site's own visits."""
+"""The next-shop model and its stages, from points, scans or a site's own visits."""
 
 from dataclasses import replace
+from functools import partial
 
 from footfall.reading import kinds
 
@@ -8,6 +9,7 @@ from ...engine.scopes import each_day_of
 from ...engine.stage import Resource, Stage, lazy
 from ...lake.digests import digest_table
 from ..common.inputs import CLOCK, PLAN, RELEASE, USER_KEY
+from ..common.labeller import labeller_of
 from ..common.model import ModelSpec
 from . import datasets as data
 
@@ -156,3 +158,33 @@ NEXT_SHOP_FROM_POINTS = replace(
     query_kinds=(kinds.QUERY_POINTS, kinds.QUERY_VISITS),
     try_sample=lazy(".trial:try_points", __package__),
 )
+
+
+def next_shop_from_scans(locate: ModelSpec) -> ModelSpec:
+    """`locate` is the model whose champion labels the scans."""
+    labeller = labeller_of(locate)
+    cleaning = ("min_points", "max_points", "staff_hours", "fixed_device_hours")
+    label_scans = Stage(
+        "visits",
+        "Label scans with the locate champion, decode visits",
+        partial(lazy(".scans:label_scans", __package__), labeller),
+        each_day_of(data.INGESTED_SCANS),
+        reads=(data.INGESTED_SCANS, CLOCK),
+        # So a new champion is no reason to redo a day.
+        also_uses=(labeller,),
+        writes=(data.VISITS,),
+        settings=(
+            *_OPENING_HOURS,
+            *(f"cleaning.{name}" for name in cleaning),
+            "visits.max_silence_s",
+            "matching.merge_gap_s",
+        ),
+        spark_from_rows=100_000,
+    )
+    return replace(
+        NEXT_SHOP_FROM_VISITS,
+        source=data.INGESTED_SCANS,
+        follows=locate.name,
+        daily_stages=(label_scans, COUNT_TRAFFIC),
+        try_sample=partial(lazy(".scans:try_scans", __package__), labeller),
+    )

@@ -1,20 +1,14 @@
 """Stage: clean each day's points and detect stays, a range of visitors to a task."""
 
-import itertools
 import logging
-import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
-from footfall.buckets import BUCKET_COUNT, buckets_of
 from footfall.parallel import MapTasks
-from footfall.reading.ids import address_keys
-from footfall.reading.values import on_distinct
 from footfall.settings import Settings
 from footfall.shops import valid_on
 from footfall.trajectories.calibration import Calibration
@@ -24,17 +18,15 @@ from footfall.trajectories.settings import StaySettings
 from footfall.trajectories.units import describe_public_units
 
 from ...engine.job import Job
-from ...lake.deliveries.ledger import Ledger, Piece
-from ...lake.deliveries.pieces import read_buckets
+from ...lake.deliveries.ledger import Ledger
 from ...lake.store import Lake, Partition
-from ..common.daily import add_up, profile_rows
-from .datasets import STAYS, SURVEYOR, TRIP_STARTS
+from ..common.daily import profile_rows
+from .datasets import INGESTED_POINTS, STAYS, SURVEYOR, TRIP_STARTS
 from .survey import Surveyor, survey_days
+from .track_tasks import TrackTask, TrackWork, merged
 
 log = logging.getLogger(__name__)
 POINTS_PER_TASK = 2_500_000
-# A long backlog is published as it goes, so that an interruption costs little.
-_DAYS_PER_JOB = 64
 
 
 def find_stays(job: Job) -> None:
@@ -73,14 +65,14 @@ def method_advice(settings: Settings) -> str:
     )
 
 
-def describe_cleaning(counts: Mapping[str, int]) -> str:
+def describe_cleaning(counts: Mapping[str, int], noun: str = "points") -> str:
     dropped = ", ".join(
         f"{count:,} {rule.removeprefix('dropped_').replace('_', ' ')}"
         for rule, count in Counter(counts).most_common()
         if count and rule != "kept"
     )
     return (
-        f"kept {counts['kept']:,} of {sum(counts.values()):,} points; dropped {dropped or 'none'}"
+        f"kept {counts['kept']:,} of {sum(counts.values()):,} {noun}; dropped {dropped or 'none'}"
     )
 
 
@@ -96,59 +88,26 @@ def detect_days(
 
     `mixed_days` are those whose points have MAC addresses in several spellings.
     """
-    days = list(detectors)
-    for start in range(0, len(days), _DAYS_PER_JOB):
-        of_job = {day: detectors[day] for day in days[start : start + _DAYS_PER_JOB]}
-        work = [
-            (day, ledger.pieces(day), buckets, day in mixed_days)
-            for day in of_job
-            for buckets in _bucket_ranges(ledger.rows(day))
-        ]
-        found = map_tasks(partial(_detect, lake, surveyor, of_job), work, "Detecting stays")
-        for day, parts in itertools.groupby(zip(work, found, strict=True), lambda done: done[0][0]):
-            stays, starts = zip(*(part for _, part in parts), strict=True)
-            yield day, _merge(stays), TRIP_STARTS.in_order(pa.concat_tables(starts))
+
+    def detect_on(days: Sequence[date]) -> Callable[[TrackTask], tuple[Partition, pa.Table]]:
+        return partial(_detect, lake, surveyor, {day: detectors[day] for day in days})
+
+    work = TrackWork(INGESTED_POINTS, POINTS_PER_TASK, "Detecting stays")
+    for day, parts in work.run(ledger, list(detectors), mixed_days, detect_on, map_tasks):
+        stays, starts = zip(*parts, strict=True)
+        yield day, merged(STAYS, stays), TRIP_STARTS.in_order(pa.concat_tables(starts))
 
 
 def _detect(
     lake: Lake,
     surveyor: Surveyor,
     detectors: Mapping[date, Decoder | StaySettings],
-    work: tuple[date, list[Piece], range, bool],
+    task: TrackTask,
 ) -> tuple[Partition, pa.Table]:
-    day, pieces, buckets, is_mixed = work
-    clock, cleaning = surveyor.finder.clock, surveyor.finder.cleaning
-    read = _read_in_any_spelling if is_mixed else read_buckets
-    points = read(lake, pieces, buckets)
+    clock, cleaning, points = surveyor.finder.clock, surveyor.finder.cleaning, task.read(lake)
     # Encoded once, for both the spelling of ids and the tracks.
     points = surveyor.on_plan(points.set_column(0, "user_id", points[0].dictionary_encode()))
-    found = detect_stays(points, clock, cleaning, detectors[day])
+    found = detect_stays(points, clock, cleaning, detectors[task.day])
     profile = profile_rows(clock, points["time"], points["floor"])
     details = {"profile": profile, "histograms": found.histograms}
     return Partition(found.stays, found.counts, details), found.trip_starts
-
-
-def _read_in_any_spelling(lake: Lake, pieces: list[Piece], buckets: range) -> pa.Table:
-    """A stored bucket is that of the id as it was spelt, so each has to be looked through."""
-    parts = []
-    for stored in _bucket_ranges(sum(piece.rows for piece in pieces)):
-        points = read_buckets(lake, pieces, stored)
-        of_phone = on_distinct(
-            points["user_id"], lambda ids: pa.array(buckets_of(address_keys(ids)))
-        )
-        parts.append(points.filter(np.isin(of_phone, buckets)))
-    return pa.concat_tables(parts)
-
-
-def _bucket_ranges(rows: int) -> list[range]:
-    wanted = math.ceil(rows / POINTS_PER_TASK)
-    edges = np.linspace(0, BUCKET_COUNT, min(max(wanted, 1), BUCKET_COUNT) + 1).astype(int)
-    return [range(start, stop) for start, stop in itertools.pairwise(edges)]
-
-
-def _merge(parts: Sequence[Partition]) -> Partition:
-    return Partition(
-        STAYS.in_order(pa.concat_tables(part.rows for part in parts)),
-        add_up([part.counts for part in parts]),
-        add_up([part.details for part in parts]),
-    )

@@ -141,10 +141,10 @@ def _survey_day(lake: Lake, surveyor: Surveyor, work: tuple[date, list[Piece]]) 
     row_count, bucket_count = sum(piece.rows for piece in pieces), 1
     while bucket_count < BUCKET_COUNT and row_count * bucket_count < _SAMPLE_POINTS * BUCKET_COUNT:
         bucket_count *= 2
-    points = read_buckets(lake, pieces, range(bucket_count))
+    points = read_buckets(lake, INGESTED_POINTS, pieces, range(bucket_count))
     while bucket_count < BUCKET_COUNT and len(points["user_id"].unique()) < _SAMPLE_VISITORS:
         bucket_count *= 2
-        points = read_buckets(lake, pieces, range(bucket_count))
+        points = read_buckets(lake, INGESTED_POINTS, pieces, range(bucket_count))
     # Files of one floor each pass the check of each file.
     require_one_floor(points, surveyor.plan)
     return surveyor.survey(points, day)

@@ -78,7 +78,7 @@ def try_points(state: PipelineState, points: pa.Table) -> tuple[Trial, str]:
         {day: survey.misfit for day, survey in surveys.items()},
         {day: len(rows) for day, rows in by_day.items()},
     )
-    return trial, problem or misfit or _why_no_visits(trial, settings) or _try_trips(trial.visits)
+    return trial, problem or misfit or _why_no_visits(trial, settings) or try_trips(trial.visits)
 
 
 def _describe_trial(trial: Trial, settings: Settings) -> None:
@@ -111,10 +111,10 @@ def _why_no_visits(trial: Trial, settings: Settings) -> str:
 
 def try_visits(state: PipelineState, visits: pa.Table) -> tuple[None, str]:
     visits = with_one_id_each(visits)
-    return None, _try_trips(state.load(CLOCK).with_trip_ids(visits, "arrived_at"))
+    return None, try_trips(state.load(CLOCK).with_trip_ids(visits, "arrived_at"))
 
 
-def _try_trips(visits: pa.Table) -> str:
+def try_trips(visits: pa.Table) -> str:
     trips = visits.group_by(["user_id", "trip_id"]).aggregate([("shop_id", "count_distinct")])
     count = int((trips["shop_id_count_distinct"].to_numpy() > 1).sum())
     if not count:

@@ -23,7 +23,7 @@ def match_stays(job: Job) -> None:
 
     def match(day: date) -> Partition:
         visits, counts = finder.match(read_stays(day), day)
-        return _partition(finder.clock, visits, counts, profiles[day])
+        return visits_partition(finder.clock, visits, counts, profiles[day])
 
     job.publish_days(VISITS, match)
 
@@ -45,12 +45,14 @@ def take_visits(job: Job) -> None:
         }
         if anonymous := given["user_id"].null_count:
             counts["dropped_invalid"] = anonymous
-        return _partition(clock, visits, counts, profile_rows(clock, visits["arrived_at"], floors))
+        return visits_partition(
+            clock, visits, counts, profile_rows(clock, visits["arrived_at"], floors)
+        )
 
     job.publish_days(VISITS, take)
 
 
-def _partition(
+def visits_partition(
     clock: SiteClock, visits: pa.Table, counts: Mapping[str, int], profile: dict[str, Any]
 ) -> Partition:
     visitors = profile_visitors(clock, visits["user_id"], visits["arrived_at"])
