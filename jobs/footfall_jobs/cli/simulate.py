@@ -8,6 +8,7 @@ import click
 from footfall.errors import FootfallError
 from footfall.simulate.mall import Scale
 from footfall.simulate.positioning import SYSTEMS
+from footfall.simulate.scans import simulate_scan_site
 from footfall.simulate.site import simulate_site
 
 from ..engine.console import console, progress_bar
@@ -27,18 +28,32 @@ _MARK = ".simulated"
     show_default=True,
     help="The positioning system.",
 )
-def simulate(folder: Path, scale: Scale, seed: int, system: str) -> None:
+@click.option(
+    "--scan-interval",
+    "scan_interval_s",
+    type=click.IntRange(min=1),
+    metavar="SECONDS",
+    help="An app scans the Wi-Fi this often, in place of a positioning system.",
+)
+def simulate(
+    folder: Path, scale: Scale, seed: int, system: str, scan_interval_s: int | None
+) -> None:
     """A folder that holds another site's files is refused, since those would be overwritten."""
-    mark, recipe = folder / _MARK, f"{scale} {seed} {system}"
+    mark, recipe = folder / _MARK, f"{scale} {seed} {scan_interval_s or system}"
     is_taken = any((folder / name).exists() for name in ("raw", "footfall.toml"))
     if is_taken and not (mark.exists() and mark.read_text().startswith(recipe + "\n")):
         raise FootfallError(f"{folder} already holds another site. Choose an empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
     mark.write_text(f"{recipe}\n")
     with progress_bar("Simulating") as show:
-        counts = simulate_site(
-            folder, scale, seed, lambda _, done, total: show(done, total), SYSTEMS[system]
-        )
+
+        def on_progress(_label: str, done: int, total: int) -> None:
+            show(done, total)
+
+        if scan_interval_s:
+            counts = simulate_scan_site(folder, scale, seed, on_progress, scan_interval_s)
+        else:
+            counts = simulate_site(folder, scale, seed, on_progress, SYSTEMS[system])
     mark.write_text(f"{recipe}\ncomplete\n")
     written = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
     console.print(f"Simulated {written}.\nConfiguration: {folder / 'footfall.toml'}")

@@ -1,5 +1,6 @@
 """A mall with an app and no positioning system: phones scan the Wi-Fi wherever they are."""
 
+from collections.abc import Callable
 from datetime import date, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -67,7 +68,11 @@ def simulate_scan_day(
 
 
 def simulate_scan_site(
-    folder: Path, scale: Scale, seed: int, interval_s: float = 30
+    folder: Path,
+    scale: Scale,
+    seed: int,
+    on_progress: Callable[[str, int, int], None] | None = None,
+    interval_s: float = 30,
 ) -> dict[str, int]:
     """Write `raw/`, `truth/visits.parquet` and `footfall.toml`, and return what they hold."""
     mall, size = build_trading_malls(scale, seed)[0], SIZES[scale]
@@ -82,6 +87,8 @@ def simulate_scan_site(
         pq.write_table(scans, folder / "raw" / "scans" / f"{day}.parquet")
         scan_count += len(scans)
         true_visits.append(visits)
+        if on_progress:
+            on_progress("scans", len(true_visits), DAY_COUNTS[scale])
     truth = pa.concat_tables(true_visits)
     pq.write_table(truth, folder / "truth" / "visits.parquet")
     write_configuration(folder, {"payments": "raw/payments", "scans": "raw/scans"})
