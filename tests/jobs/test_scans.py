@@ -61,6 +61,11 @@ def test_the_life_of_a_site(tmp_path, monkeypatch):
     assert (locate_versions(site), len(fetched)) == (["1"] * 3, 1)
     assert "by locate version 1" in site.command("check").output
 
+    elsewhere = Site(tmp_path, SCAN_INPUTS.replace('"scans"', '"elsewhere"'))
+    elsewhere.deliver(scans_of(0).assign(wifi_infos="other|-50|false"), "elsewhere/one.csv")
+    assert "next to none of the scans" in elsewhere.command("check").output
+    site.configure("")
+
     # A new champion redoes no day, until that day's scans change.
     site.deliver(payments_of(3), f"payments/{day(3)}.csv")
     site.run("locate")

@@ -41,14 +41,13 @@ class ScanVisits(NamedTuple):
 
 
 class _Labels(NamedTuple):
-    """An entry for each candidate of each scan, and then two for each scan."""
-
     scan: Integers
+    """For each candidate of each scan, like the next two."""
     shop: Integers
     """Positions in `shop_ids`, which are sorted."""
     probability: Floats
     likeliest_shop: Integers
-    """-1 where the answer is a fallback."""
+    """For each scan, like the next. -1 where the answer is a fallback."""
     probability_outside: Floats
     shop_ids: pa.Array
 
@@ -78,8 +77,9 @@ class ScanDecoder:
 
         rows = np.flatnonzero(is_kept)
         visits = self._decode(scans, track, rows, labels) if len(rows) else VISITS.empty_table()
+        dropped["outside"] = int(labels.is_outside[rows].sum())
         counts = {f"dropped_{rule}": count for rule, count in dropped.items()}
-        return ScanVisits(visits, {"kept": len(rows), **counts})
+        return ScanVisits(visits, {"kept": len(rows) - dropped["outside"], **counts})
 
     def _clean(self, scans: pa.Table) -> tuple[pa.Table, dict[str, int]]:
         """By visitor and time. These rules need no answer, so they spare locate the work."""

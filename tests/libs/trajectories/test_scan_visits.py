@@ -108,7 +108,7 @@ def test_a_champion_that_cannot_tell_outside_is_taken_at_its_word():
 
 
 def test_each_scan_is_counted_under_one_rule_and_visitors_are_decoded_alone():
-    shopper = scans((5, A), (1, NO_SIGNAL), (720, None), (2, A))
+    shopper = scans((5, A), (1, NO_SIGNAL), (3, AT_HOME), (720, None), (2, A))
     others = [
         scans((250, A), user="till"),
         scans((220, A), (220, B), user="staff"),
@@ -128,6 +128,7 @@ def test_each_scan_is_counted_under_one_rule_and_visitors_are_decoded_alone():
         "dropped_no_signal": 2,
         "dropped_fixed_device": 500,
         "dropped_staff": 880,
+        "dropped_outside": 6,
     }
 
 

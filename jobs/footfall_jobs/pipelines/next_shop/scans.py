@@ -33,6 +33,8 @@ from .visits import visits_partition
 log = logging.getLogger(__name__)
 SCANS_PER_TASK = 100_000
 _MOST_TRIED_SCANS = 50_000
+# Low, since an app may scan all day wherever its user is.
+_LEAST_PLACED_SHARE = 0.01
 _HOW_TO_NAME_SCANS = (
     "Check the columns under [input.columns.scans] and input.wifi_layout, that APs are named as "
     "in the payments, and that scans have a mall_id if the payments are of several malls."
@@ -101,6 +103,7 @@ def _mixes_spellings(lake: Lake, pieces: list[Piece]) -> bool:
 
 
 def _lack_of_signal(counts: Mapping[str, int]) -> str:
-    if counts["dropped_no_signal"] <= counts["kept"]:
+    unplaced = counts["dropped_no_signal"] + counts["dropped_outside"]
+    if counts["kept"] >= _LEAST_PLACED_SHARE * (counts["kept"] + unplaced):
         return ""
-    return f"locate has nothing to go by in most of the scans. {_HOW_TO_NAME_SCANS}"
+    return f"locate places next to none of the scans in the mall. {_HOW_TO_NAME_SCANS}"
