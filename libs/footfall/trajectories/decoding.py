@@ -35,7 +35,7 @@ class Decoder:
     def min_points(self) -> int:
         return int(least_points(self.calibration.interval_s))
 
-    def find_stays(self, tracks: Tracks) -> Stays:
+    def find_stays(self, tracks: Tracks, may_go_on: bool = False) -> Stays:
         """Each visit, with its centre inside its shop, and each long rest outside the shops."""
         steps = group_into_steps(tracks, self.max_silence_s)
         is_after_silence = follows_silence(steps, self.calibration.interval_s)
@@ -50,7 +50,14 @@ class Decoder:
 
         first_shop, crossing_s = self.cells.first_shop, self.cells.unit_diameter_m / _STROLL_M_PER_S
         first, last = choose_spells(
-            unit, posterior, spans, steps, first_shop, crossing_s, _SHORT_VISIT_PROBABILITY
+            unit,
+            posterior,
+            spans,
+            steps,
+            first_shop,
+            crossing_s,
+            _SHORT_VISIT_PROBABILITY,
+            may_go_on,
         )
         first_row, row_end = steps.offsets[first], steps.offsets[last + 1]
         ends = np.column_stack([first, last + 1]).ravel()

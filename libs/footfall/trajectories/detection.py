@@ -51,7 +51,8 @@ def detect_stays(
 
     A track is one visitor's points under one `trip_id`, or in one business day where that column
     is absent or null. Its stays depend on no other track. `for_prediction` keeps short tracks,
-    staff and fixed devices, since every trip that is asked about needs an answer.
+    staff and fixed devices, since every trip that is asked about needs an answer. It also counts
+    a visit that has only just begun.
     """
     tracks, trips, dropped = _raw_tracks(points, clock, cleaning)
     if for_prediction and dropped["long_track"]:
@@ -65,7 +66,7 @@ def detect_stays(
 
     counts = {"kept": int(tracks.offsets[-1])}
     counts |= {f"dropped_{rule}": count for rule, count in (dropped | dropped_from_tracks).items()}
-    stays = _find_stays(tracks, detector)
+    stays = _find_stays(tracks, detector, for_prediction)
     of_stays = np.searchsorted(tracks.offsets, stays.first_row, "right") - 1
     started = np.flatnonzero(np.diff(tracks.offsets)) if for_prediction else np.unique(of_stays)
     return Detection(
@@ -184,11 +185,11 @@ def _encode(ids: Column) -> tuple[NDArray[np.int32], pa.Array]:
     return numbers, encoded.dictionary.cast(pa.string())
 
 
-def _find_stays(tracks: Tracks, detector: Decoder | StaySettings) -> Stays:
+def _find_stays(tracks: Tracks, detector: Decoder | StaySettings, may_go_on: bool) -> Stays:
     # Most tracks are empty by now.
     tracks = Tracks(np.append(0, tracks.offsets[1:][np.diff(tracks.offsets) > 0]), tracks.fixes)
     if isinstance(detector, Decoder):
-        return detector.find_stays(tracks)
+        return detector.find_stays(tracks, may_go_on)
     limits = detector.radius_m, round(detector.window_s * SECOND_US)
     if detector.fixed_min_points is None:
         clusters = find_dwell_clusters(tracks, *limits)

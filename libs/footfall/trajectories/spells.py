@@ -60,13 +60,18 @@ def choose_spells(
     first_shop: int,
     crossing_s: Floats,
     short_visit_probability: float,
+    may_go_on: bool = False,
 ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """The first and last step of each visit and long rest. `crossing_s` is by unit."""
+    """The first and last step of each visit and long rest. `crossing_s` is by unit.
+
+    Where tracks `may_go_on`, their last spell is as long as it need be, since it hasn't ended.
+    """
     starts = steps.is_first | (unit != np.roll(unit, 1))
     first, last = np.flatnonzero(starts), np.flatnonzero(np.roll(starts, -1))
     length_s = (spans.ended_us[last] - spans.began_us[first]) / SECOND_US
     in_shop, best_posterior = unit[first] >= first_shop, np.maximum.reduceat(posterior, first)
-    is_visit = in_shop & (length_s >= np.maximum(_VISIT_LENGTHS_S[0], crossing_s[unit[first]]))
+    is_long = length_s >= np.maximum(_VISIT_LENGTHS_S[0], crossing_s[unit[first]])
+    is_visit = in_shop & (is_long | (may_go_on & np.roll(steps.is_first, -1)[last]))
     least_probabilities = short_visit_probability, _LONG_VISIT_PROBABILITY
     is_visit &= best_posterior >= np.interp(length_s, _VISIT_LENGTHS_S, least_probabilities)
     is_rest = ~in_shop & (unit[first] != WALKING) & (length_s >= SHORTEST_REST_S)

@@ -38,10 +38,14 @@ def test_a_planted_visitor_is_erased_for_good_and_then_nobodys_id_is_left(tmp_pa
     run()
     places = {"_ingest/points", "_ingest/payments", "stays", "visits", "payments", "rejects"}
     places |= {"_work/next-shop/sequences", "_work/locate/features", "_work/locate/candidate"}
-    assert held([planted]) == places
+    places |= {"trip_starts"}
+    # A training holds its test trips' ids, and everyone's hashed history.
+    assert held([planted]) - {"_work/next-shop/candidate"} == places
     audit = command("audit", planted).output
     assert {line.partition(":")[0] for line in audit.splitlines()} == {
         *places,
+        "_work/next-shop/candidate",
+        "demo-next-shop version 1",
         "demo-locate version 1",
     }
     visits = read_lake_table(lake / "visits").query("user_id != @planted").reset_index(drop=True)
@@ -56,7 +60,9 @@ def test_a_planted_visitor_is_erased_for_good_and_then_nobodys_id_is_left(tmp_pa
     run()
     assert held([planted]) == set()
     pd.testing.assert_frame_equal(read_lake_table(lake / "visits"), visits)
-    assert command("audit", planted).output == "demo-locate version 1: their hashed history\n"
+    assert command("audit", planted).output.splitlines() == [
+        f"demo-{model} version 1: their hashed history" for model in ("next-shop", "locate")
+    ]
 
     everyone = [*truth["user_id"].unique(), *read_lake_table(lake / "payments")["user_id"].unique()]
     path.write_text(path.read_text() + "\n[privacy]\npseudonymise = true\n")

@@ -41,7 +41,7 @@ def test_points_go_first_then_visits_and_aggregates_never(tmp_path):
         site.deliver(points_of(number), f"points/{number}.csv")
         if number > 4:
             night(site)
-    assert first_days(site, "stays", "visits", "shop_traffic") == [5, 3, 3, 0]
+    assert first_days(site, "stays", "trip_starts", "visits", "shop_traffic") == [5, 3, 3, 3, 0]
     assert site.window.days == [day(number) for number in range(3, 7)]
     assert night(site) == []
 

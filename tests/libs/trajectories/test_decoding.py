@@ -57,6 +57,22 @@ def about(shop, arrived_s, left_s):
     return shop, pytest.approx(arrived_s, abs=10), pytest.approx(left_s, abs=10)
 
 
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        (stand(305, 320, **IN_B), ["a", "b"]),
+        (stand(305, 345, x=25, y=6), ["a", "anchor"]),
+        (walk(305, 320, 5, 25), ["a"]),
+    ],
+)
+def test_for_a_prediction_a_visit_counts_from_its_first_seconds(last, expected):
+    track = join(walk(0, 55, -60, 5), stand(60, 290, **IN_A), walk(295, 300, 5, 12), last)
+    found, starts = finder_of(MALL).find_trips(track, PRECISE, None, for_prediction=True)
+    assert found["shop_id"].to_pylist() == expected
+    assert starts.select(["x", "y"]).to_pylist() == [{"x": -60, "y": CORRIDOR_Y}]
+    assert [shop for shop, *_ in visits(track)] == ["a"]
+
+
 def test_a_two_minute_visit_and_one_next_door():
     track = join(walk(0, 55, -60, 5), stand(60, 175, **IN_A), stand(180, 600, **IN_B))
     assert visits(track) == [about("a", 60, 180), about("b", 180, 600)]
