@@ -79,6 +79,7 @@ class TrackWork:
 
 
 def merged(table: Table, parts: Sequence[Partition]) -> Partition:
+    """One day of `table`, from what its tasks found."""
     return Partition(
         table.in_order(pa.concat_tables(part.rows for part in parts)),
         add_up([part.counts for part in parts]),
