@@ -79,7 +79,7 @@ def _score(name: str, data: Path) -> None:
 
         with open_registry(settings, model) as registry:
             champion = registry.aliased(CHAMPION)
-            service, metrics = registry.load(champion), registry.metrics(champion)
+            service, metrics = registry.load(champion), registry.training_of(champion).metrics
         chosen.append(champion.tags["method"])
         clock, options = (
             SiteClock(settings.timezone, settings.hours),

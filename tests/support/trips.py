@@ -14,7 +14,7 @@ from footfall.next_shop.settings import NextShopSettings
 from footfall.next_shop.site import Site
 from footfall.next_shop.training import train_next_shop
 from footfall.next_shop.trips import Paths, Recogniser
-from footfall.tables import SHOPS, TRIP_STARTS, VISITS
+from footfall.tables import SHOPS, VISITS
 
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)
 KEY = b"k" * 32
@@ -80,9 +80,9 @@ def ring_trips(count, seed=0):
     return ["".join("abcdefghijkl"[shop] for shop in row) for row in steps.cumsum(axis=1) % 12]
 
 
-def train_on(visits, shops=None, settings=SMALL, seed=0, trip_starts=None):
+def train_on(visits, shops=None, settings=SMALL, seed=0, **of_site):
     sequences = make_sequences(visits, settings.sequences)
     groups = Study(sequences, settings, seed).groups()
     shops = shops_of() if shops is None else shops
-    site = Site(shops, RECOGNISER, visits, trip_starts or TRIP_STARTS.empty_table())
+    site = Site(shops, RECOGNISER, visits, **of_site)
     return train_next_shop(sequences, groups, site, settings, seed)

@@ -73,6 +73,8 @@ class RankerSettings(Section):
 class HistorySettings(Section):
     max_visitors: int = Field(100_000, ge=0, le=2_000_000)
     """How many visitors a model remembers, those with the most trips first. 0 remembers nobody."""
+    days: int = Field(365, ge=1)
+    """How far back histories reach beyond the training window, if retention keeps those days."""
 
 
 class NextShopSettings(Section):

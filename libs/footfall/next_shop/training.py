@@ -18,7 +18,6 @@ from .evaluation import evaluate, predict_by_method
 from .features import Features
 from .first_shop import FirstShops
 from .group_training import Routed, train_group_lstms, train_shared_lstm
-from .histories import Histories
 from .lstm_training import Fit
 from .model import NextShopModel
 from .predictor import METHODS, Predictor, allowed_after, chunks
@@ -128,7 +127,7 @@ class _Trainer:
     ) -> tuple[Features, FirstShops]:
         """Histories and first shops come from all the site's visits before `end_us`."""
         every_trip, arrivals = self.site.trips_before(end_us, shop_ids)
-        histories = Histories.of(every_trip)
+        histories = self.site.histories_before(end_us, shop_ids)
         # Where nobody has come back, the ranker can't learn what a history says.
         if not (histories.has_regulars and self.settings.histories.max_visitors):
             histories = histories.of_most_regular(0)

@@ -118,7 +118,12 @@ def mall_of_regulars():
 @pytest.fixture(scope="module")
 def training():
     visits, starts = mall_of_regulars()
-    return train_on(visits, trip_starts=starts)
+    long_ago = [
+        visit(f"{day}", shop, -day * DAY_MINUTES + 10 * step, user="away")
+        for day in range(1, 9)
+        for step, shop in enumerate("ahc")
+    ]
+    return train_on(visits, trip_starts=starts, earlier_visits=table_of(long_ago))
 
 
 def at_the_first_shop(*users):
@@ -134,6 +139,11 @@ def test_each_regular_gets_their_own_next_shop_but_only_with_the_key(training):
     assert known == SHOPS[1:]
     stranger = training.refitted.predict(at_the_first_shop("new"), 1, user_key=KEY)
     assert unknown == [stranger["shop_id"].to_pylist() * 9] * 2
+
+
+def test_a_history_reaches_back_before_the_window(training):
+    answers = training.refitted.predict(at_the_first_shop("away"), 1, user_key=KEY)
+    assert answers["shop_id"].to_pylist() == ["h"]
 
 
 def test_another_trip_in_the_request_is_no_history(training):

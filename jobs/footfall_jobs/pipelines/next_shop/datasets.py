@@ -36,5 +36,9 @@ FINDER = Resource(
     lambda finder, day: digest_table(finder.shops_on(day)),
 )
 # Not declared as read, since only a site with points has the table, and its visits follow it.
+# Nor is this, or the days that expire after a training would make it stale.
+EARLIER_VISITS = Resource(
+    "visits before the window", lazy(".train:read_earlier_visits", __package__)
+)
 WINDOW_STARTS = Resource("the window's trip starts", lazy(".train:read_trip_starts", __package__))
 SURVEYOR = Resource("surveyor", lazy(".survey:load_surveyor", __package__))

@@ -114,7 +114,7 @@ TRAINING_STAGES = (
         lazy(".train:train", __package__),
         data.TRAINING.scope,
         reads=(data.SEQUENCES, data.GROUPS, data.TRAINING.window, CLOCK, PLAN, USER_KEY),
-        also_uses=(data.WINDOW_STARTS,),
+        also_uses=(data.EARLIER_VISITS, data.WINDOW_STARTS),
         writes=(data.TRAINING.candidate,),
         settings=("seed", "next_shop"),
         version=2,
