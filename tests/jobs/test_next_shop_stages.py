@@ -31,7 +31,7 @@ def test_histories_take_the_sound_days_before_the_window_that_are_kept(tmp_path)
     window = "window = {days = 1, min_rows = 0}\n"
     site = Site(tmp_path, settings=window)
     site.deliver_days([0, 1, 2, 3, 5, 6])
-    site.deliver(visits_of(4, trips=20), "visits/few.csv")
+    site.deliver(visits_of(4).query("arrived_at.dt.hour < 15"), "visits/cut-off.csv")
     site.run("window")
 
     def days_with(settings):
