@@ -148,7 +148,7 @@ class Shoppers(World):
         self.mall = replace(self.mall, **shuffled)
 
     def _simulate(self, day: date, scale: float, seed: int) -> pd.DataFrame:
-        crowd = Crowd(round(300 * scale), 0, 1, 0, 0)
+        crowd = Crowd(round(300 * scale), passers_by=1, regulars=400)
         visits = simulate_day(self._trading(self.mall, day), day, crowd, seed, SYSTEMS["sparse"])
         rows = visits.visits.select(["user_id", "shop_id", "arrived_at", "left_at"]).to_pandas()
         for name in ("arrived_at", "left_at"):

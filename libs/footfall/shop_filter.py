@@ -17,6 +17,10 @@ class ShopFilter:
     """None allows every shop, and an empty list none."""
     exclude_shops: tuple[str, ...] = ()
 
+    @property
+    def listed(self) -> set[str]:
+        return {*(self.only_shops or ()), *self.exclude_shops}
+
     def allows(self, shop_ids: pa.Array) -> Flags:
         def among(listed: tuple[str, ...]) -> Flags:
             return np.asarray(pc.is_in(shop_ids, pa.array(listed, shop_ids.type)))

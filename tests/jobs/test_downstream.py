@@ -114,7 +114,7 @@ def test_other_spellings_and_layouts_get_the_same_answers(simulated, cases, next
 def test_the_command_line_and_the_loaded_model_filter_alike(simulated, cases, next_shop, tmp_path):
     source, only = cases["visits"][0], [f"s_{number:03}" for number in range(1, 9)]
     (tmp_path / "only.txt").write_text("\ufeff" + "\r\n\r\n".join(f' "{shop}" ' for shop in only))
-    (tmp_path / "not.csv").write_text("shop_id,name\ns_002,Books\n")
+    (tmp_path / "not.csv").write_text("name,shop_id\nBooks,s_002 # closes soon\n")
     footfall(
         *("predict", "next-shop", "--config", simulated.path, "--top-k", "2", "--input", source),
         *("--only-shops", tmp_path / "only.txt", "--exclude-shops", tmp_path / "not.csv"),
@@ -130,6 +130,11 @@ def test_the_command_line_and_the_loaded_model_filter_alike(simulated, cases, ne
     assert_same(next_shop.predict(visits, params=params), expected)
     assert_same(pd.read_parquet(tmp_path / "answers.parquet"), expected)
     assert next_shop.predict(visits, params={"only_shops": []}).empty
+
+
+def test_a_listed_id_that_is_no_shop_is_pointed_out(cases, next_shop, caplog):
+    next_shop.predict(pd.read_parquet(cases["visits"][0]), params={"exclude_shops": ["s_002", "2"]})
+    assert "no shop for 1 of the filters' 2 ids, such as '2'" in caplog.text
 
 
 def test_the_campaign_example(store, cases, next_shop, tmp_path, monkeypatch):

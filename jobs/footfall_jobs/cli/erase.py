@@ -60,7 +60,8 @@ def erase(
         if len(deleted) < len(holders):
             click.echo(
                 "The next run trains without them. With --delete-models, this command deletes "
-                "each version that has no alias."
+                "each version that has no alias. A version keeps its alias until later ones are "
+                "promoted."
             )
 
 

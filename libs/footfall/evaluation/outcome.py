@@ -1,6 +1,7 @@
 """What a training hands to tracking, promotion and the report, for either model."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -31,6 +32,8 @@ class Evaluation:
     - `shop_id`: the right answer, and for next-shop `last_shop_id`, where the visitor is;
     - `top_shop_id`, `top_probability`: the chosen method's first answer;
     - `rank_<method>` for each method: the right answer's rank from 1, or 0 where it is missed;
+    - `rank_as_stranger` and `rank_as_served`, for a model that remembers visitors: the chosen
+      method's with no history, and with histories as fresh as a champion's;
     - `by_<name>` for each way to slice the accuracy, such as `by_prefix_length` or `by_mall`.
     """
     metrics: dict[str, float]
@@ -45,3 +48,6 @@ class Evaluation:
       lists of shop ids and of pairs of them;
     - `coverage` (locate): `source, coverage, mean_candidates`.
     """
+
+    def ranks(self, condition: Literal["as_stranger", "as_served"]) -> pd.Series:
+        return self.cases.get(f"rank_{condition}", self.cases[f"rank_{self.chosen}"])

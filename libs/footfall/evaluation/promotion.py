@@ -93,6 +93,7 @@ def decide(
     decision, against_champion = champion, None
     if isinstance(decision, Champion):
         # Naming a shop that has just opened is no mistake, where the champion can't do the same.
+        ours = evaluation.ranks("as_served")
         ours = ours - ((ours > 1) & cases["top_shop_id"].isin(decision.unknown_shop_ids))
         against_champion = Comparison.of("champion", ours, decision.ranks, cases["unit"])
         decision = _contest(evaluation, decision, against_champion, loses_to_baseline, settings)
@@ -173,7 +174,8 @@ def _lacks_only_newest_days(
     if champion.baseline_ranks is None or champion.window_share < _LIKE_WINDOW_FROM:
         return False
     cases = evaluation.cases.loc[champion.ranks.index]
-    ours, baseline = (cases[f"rank_{name}"] for name in (evaluation.chosen, evaluation.baseline))
+    ours = evaluation.ranks("as_served")[cases.index]
+    baseline = cases[f"rank_{evaluation.baseline}"]
     our_lead = _scores(ours) - _scores(baseline)
     their_lead = _scores(champion.ranks) - _scores(champion.baseline_ranks)
     return mean_interval(our_lead - their_lead, cases["unit"]).high >= -limits.tolerance

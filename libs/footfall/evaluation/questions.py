@@ -1,7 +1,7 @@
 """Putting questions with known answers to a served model, of this release or an earlier one."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -28,11 +28,17 @@ class Questions:
     - `last_shop_id` (next-shop): where the visitor is;
     - `context` (of a day's questions): the one fact that says most about the answer.
     """
+    identified: pa.Table | None = None
+    """The same queries under their visitors' real ids, where `queries` are those of strangers."""
 
     def keep(self, is_kept: pd.Series) -> Self:
         cases = self.cases[is_kept]
         is_asked = pc.is_in(self.queries[self.key], pa.array(cases["key"], pa.string()))
         return type(self)(self.queries.filter(is_asked), self.key, cases)
+
+    @property
+    def as_in_production(self) -> Self:
+        return self if self.identified is None else replace(self, queries=self.identified)
 
     def involving(self, shop_ids: Collection[str]) -> pd.Series:
         """Whether each question is about any of these shops."""
@@ -77,6 +83,7 @@ class Knowledge:
     """The simple method that it can answer by too, if it has one."""
     signal_shares: Callable[[pa.Table], dict[str, float]] = lambda _queries: {}
     """How much of the queries' Wi-Fi it doesn't know (`unknown_ap`), or is absent (`no_wifi`)."""
+    treats_all_as_strangers: bool = False
 
 
 @dataclass(frozen=True)

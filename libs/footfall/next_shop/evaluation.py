@@ -1,6 +1,7 @@
 """Scores every method on the test trips, through the same code that serves it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from .model import NextShopModel
 from .predictor import BASELINE, METHODS
 from .scoring import EvaluationSet, Predictions
 from .sequences import PARTS, Sequences
+from .site import END_OF_TIME_US, Site
 from .sss import Groups
 from .trips import Recogniser
 
@@ -20,7 +22,10 @@ _LONG_PREFIX = 10
 
 
 def predict_by_method(
-    model: NextShopModel, held_out: EvaluationSet, user_key: bytes | None
+    model: NextShopModel,
+    held_out: EvaluationSet,
+    user_key: bytes | None,
+    methods: Sequence[str] = METHODS,
 ) -> dict[str, Predictions]:
     queries = model.queries_of(held_out.queries(), user_key)
     asked = pc.index_in(queries.keys["trip_id"], held_out.keys).to_numpy()
@@ -28,18 +33,18 @@ def predict_by_method(
     def chunks_as_asked(method: str) -> Iterator[tuple[Integers, Floats]]:
         return ((asked[rows], each) for rows, each in model.probability_chunks(queries, method))
 
-    return {name: Predictions.of(chunks_as_asked(name), held_out.true_shops) for name in METHODS}
+    return {name: Predictions.of(chunks_as_asked(name), held_out.true_shops) for name in methods}
 
 
 def evaluate(
     model: NextShopModel,
     sequences: Sequences,
-    recogniser: Recogniser,
+    site: Site,
     validation_scores: dict[str, dict[str, float]],
     curves: dict[str, list[float]],
     importance: dict[str, float],
 ) -> Evaluation:
-    held_out = EvaluationSet.of(sequences, "test")
+    held_out, recogniser = EvaluationSet.of(sequences, "test"), site.recogniser
     predictions = predict_by_method(model, held_out, recogniser.key)
     scores = {
         "validation": validation_scores,
@@ -62,6 +67,11 @@ def evaluate(
     outcomes = _outcomes(model, held_out, predictions)
     outcomes["by_visitor"] = np.where(is_returning, "Returning", "New")
     questions = held_out.questions()
+    if model.key_check:
+        outcomes, questions = (
+            outcomes.assign(**_ranks_for_gate(model, held_out, site)),
+            questions.as_in_production,
+        )
     shares = [(name, name.split("/")[0], share) for name, share in importance.items()]
     return Evaluation(
         chosen=model.method,
@@ -75,6 +85,22 @@ def evaluate(
             "groups": describe_groups(model.predictor.groups, sequences),
         },
     )
+
+
+def _ranks_for_gate(
+    model: NextShopModel, held_out: EvaluationSet, site: Site
+) -> dict[str, Integers]:
+    """A champion knows what visitors did until last night, so its rival must too.
+
+    A trip still sees only earlier ones. These ranks reach no metric and choose no method.
+    """
+    histories = site.histories_before(END_OF_TIME_US, model.shop_ids)
+    features = replace(model.predictor.features, histories=histories)
+    fresh = replace(model, predictor=replace(model.predictor, features=features))
+    return {
+        name: predict_by_method(fresh, held_out, key, [model.method])[model.method].ranks
+        for name, key in (("rank_as_stranger", None), ("rank_as_served", site.recogniser.key))
+    }
 
 
 def _is_returning(model: NextShopModel, held_out: EvaluationSet, recogniser: Recogniser) -> Flags:

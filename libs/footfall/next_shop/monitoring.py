@@ -20,5 +20,7 @@ def questions_of(visits: pa.Table, most: int) -> Questions:
 
 
 def knowledge_of(model: NextShopModel) -> Knowledge:
-    """Reads only what the models of every release have."""
-    return Knowledge(frozenset(model.shop_ids.to_pylist()), BASELINE)
+    """The model may be of any release."""
+    remembers_nobody = getattr(model, "key_check", None) is None
+    shop_ids = frozenset(model.shop_ids.to_pylist())
+    return Knowledge(shop_ids, BASELINE, treats_all_as_strangers=remembers_nobody)

@@ -17,6 +17,7 @@ from .trend import Trend
 from .trips import NO_VISITOR, VisitorTrips
 
 _FOLDS = 10
+_UNRECOGNISED_ONE_IN = 8
 _EXAMPLES_PER_FIT = 250_000
 _IMPORTANCE_MOVES = 500
 _SAMPLED_CELLS = 2_000_000
@@ -59,6 +60,8 @@ def out_of_fold_examples(
         for chunk in np.array_split(places, len(places) * shop_count // _SAMPLED_CELLS + 1):
             current, true = trips.shops[moves[chunk]], trips.shops[moves[chunk] + 1]
             prefixes = trips.prefixes(moves[chunk])
+            # So that it also answers well without the key, or for a phone with a new id.
+            prefixes.visitors[chunk[prefixes.owners] % _UNRECOGNISED_ONE_IN == 0] = NO_VISITOR
             allowed = np.arange(shop_count) != current[:, None]
             by_markov = normalise(others.counts.markov(current), allowed)
             weights = others.loyalty.mixed(by_markov, others.histories.recall(prefixes), allowed)

@@ -62,7 +62,10 @@ class EvaluationSet:
             "shop_id": shop_ids.take(self.moves + 1).to_pandas(),
             "last_shop_id": shop_ids.take(self.moves).to_pandas(),
         }
-        return Questions(self.queries(), "trip_id", pd.DataFrame(cases))
+        # A day is judged by what the model knows of the mall, however many newcomers it brought.
+        identified = self.queries()
+        of_strangers = identified.set_column(1, "user_id", identified["trip_id"])
+        return Questions(of_strangers, "trip_id", pd.DataFrame(cases), identified)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from .first_shop import Arrivals, entrances_of
 from .histories import Histories
 from .trips import Recogniser, Trips, VisitorTrips, merge_repeats, run_offsets, sort_visits
 
+END_OF_TIME_US = np.iinfo(np.int64).max
+
 
 @dataclass(frozen=True)
 class Site:

@@ -26,7 +26,7 @@ from .ranker_training import Examples, feature_importance, out_of_fold_examples,
 from .scoring import EvaluationSet
 from .sequences import Sequences
 from .settings import NextShopSettings
-from .site import Site
+from .site import END_OF_TIME_US, Site
 from .sss import Groups
 from .trips import Trips, VisitorTrips
 
@@ -94,13 +94,13 @@ class _Trainer:
             "lstm/validation_loss": lstms[0].validation_losses,
             "ranker/training_loss": ranker_losses,
         }
-        evaluation = evaluate(model, sequences, recogniser, scores, curves, importance)
+        evaluation = evaluate(model, sequences, self.site, scores, curves, importance)
         return Training(self._refit(model, [fit.epochs for fit in lstms]), model, evaluation)
 
     def _refit(self, model: NextShopModel, epochs: list[int]) -> NextShopModel:
         trips, shop_ids = self._trips, self.sequences.shop_ids
         lstms = self._lstms(trips, shop_ids, epochs[0], epochs[1:])
-        features, first_shops = self._features(trips, shop_ids, np.iinfo(np.int64).max)
+        features, first_shops = self._features(trips, shop_ids, END_OF_TIME_US)
         ranker, _ = train_ranker(self._examples(trips, features), self.settings.ranker, self.seed)
         blend_weights = model.predictor.blend_weights
         predictor = self._predictor(features, first_shops, lstms, ranker, blend_weights)

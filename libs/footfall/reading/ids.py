@@ -17,6 +17,7 @@ _LOST_DIGITS = (
 )
 # Java writes no plus, and only from 1.0E7 up. So `1.1E2` is a unit's number, and `2e10` a hash.
 _E_NOTATION = r"^\d(([.,]\d+)?[eE]\+0?\d\d?|[.,]\d+[eE](0?[7-9]|[1-9]\d))$"
+_COMMENT = r"(^|\s)#(\s.*|$)"
 _UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
 
 _OCTETS = r"H{1,2}(:H{1,2}){5}|H{2}([-._ ]H{2}){5}|H{4}(\.H{4}){2}"
@@ -133,8 +134,9 @@ def mixes_spellings(user_ids: Column) -> bool:
 
 
 def listed_shops(lines: Iterable[str]) -> list[str]:
-    """Each line's id, spelt as in tables. The first cell of a line with several counts too."""
-    cells = (cell for line in lines for cell in (line, re.split(r"[,;\t]", line)[0]))
+    """Each line and each of its cells, outside any comment, spelt as ids are in tables."""
+    entries = (re.sub(_COMMENT, "", line) for line in lines)
+    cells = (cell for entry in entries for cell in (entry, *re.split(r"[,;\t]", entry)))
     return spell_shops([cell.strip().strip('"') for cell in cells])
 
 
@@ -146,7 +148,7 @@ def listed_visitors(lines: Iterable[str], may_have_cells: bool = True) -> list[s
     """The `address_keys` of each line's id, first cell and addresses, outside any comment."""
     ids = []
     for line in lines:
-        entry = re.sub(r"(^|\s)#(\s.*|$)", "", line).strip()
+        entry = re.sub(_COMMENT, "", line).strip()
         words = re.split(r"""[\s,;"']+""", entry)
         cells = (entry, re.split(r"[,;\t]", entry)[0]) if may_have_cells else (entry,)
         ids += [cell.strip().strip("\"'") for cell in cells]

@@ -41,6 +41,10 @@ class NextShopService(Service):
             self.plan.drawn, self.clock, site.cleaning, site.visits, site.stays, site.matching
         )
 
+    @cached_property
+    def shop_ids(self) -> frozenset[str]:
+        return frozenset(self.model.shop_ids.to_pylist())
+
     def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
         rows = with_one_id_each(rows)
         visits, trips = (self._of_visits if "shop_id" in rows.column_names else self._of_points)(

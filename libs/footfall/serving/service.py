@@ -73,19 +73,20 @@ class Service(PythonModel):
         # A trial of the packaging names no key, and has no need of one.
         if "user_key" in options and not self._has_warned:
             self._warn_unless_users_are_known(options["user_key"])
+        if (shop_filter := options.get("shop_filter", EVERY_SHOP)).listed:
+            self._warn_of_unknown_shops(shop_filter)
         options.setdefault("user_key", self._key)
         ranked = (
             self.rank(rows, top_k, **options) if rows.num_rows else self.predictions.empty_table()
         )
-        if (
-            rows.num_rows
-            and not ranked.num_rows
-            and options.get("shop_filter", EVERY_SHOP) != EVERY_SHOP
-        ):
-            log.warning("The filters leave no open shop that the model knows. Check their ids.")
         return ranked.append_column("model_version", pa.repeat(self.version, ranked.num_rows))
 
     def rank(self, rows: pa.Table, top_k: int, **options: Any) -> pa.Table:
+        raise NotImplementedError
+
+    @property
+    def shop_ids(self) -> frozenset[str]:
+        """Those that it can name."""
         raise NotImplementedError
 
     def predict(
@@ -116,6 +117,13 @@ class Service(PythonModel):
         return self.answer(
             rows, top_k, user_key=self._key, shop_filter=shop_filter, **options
         ).to_pandas()
+
+    def _warn_of_unknown_shops(self, shop_filter: ShopFilter) -> None:
+        if unknown := sorted(shop_filter.listed - self.shop_ids):
+            log.warning(
+                "The model (version %s) knows no shop for %d of the filters' %d ids, such as %s.",
+                *(self.version, len(unknown), len(shop_filter.listed), str(unknown[:3])[1:-1]),
+            )
 
     def _warn_unless_users_are_known(self, key: bytes | None) -> None:
         if self.model.key_check not in (None, key_check_of(key)):

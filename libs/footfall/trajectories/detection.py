@@ -202,7 +202,8 @@ def _starts_table(
     tracks: Tracks, started: NDArray[np.int64], trips: _Trips, clock: SiteClock
 ) -> pa.Table:
     first = Fixes._make(column[tracks.offsets[started]] for column in tracks.fixes)
-    return pa.table([*trips.keys(started, first.time_us, clock).values(), *first], TRIP_STARTS)
+    columns = [*trips.keys(started, first.time_us, clock).values(), *first]
+    return pa.table(columns, TRIP_STARTS).sort_by(STAY_ORDER[:2])
 
 
 def _stays_table(stays: Stays, keys: dict[str, Column]) -> pa.Table:

@@ -1,5 +1,6 @@
 """The champion follows a world that has changed for good, and nothing else."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -112,3 +113,25 @@ def test_a_real_replacement_of_access_points_is_noticed(tmp_path, public_data):
     assert "access points have been replaced" in event["text"]
     unknown = site.table("model_scores")["unknown_ap_share"]
     assert unknown[:2].max() < 0.01 < 0.3 < unknown[2:].min()
+
+
+def regulars_of(number, newcomers=0):
+    """150 people go from anywhere to a shop of their own and its neighbour, under changing ids."""
+    person = np.arange(150 + newcomers)
+    id_number = person + 1000 * np.where(person < 150, (number + person) // 8, 100)
+    own = np.array([np.random.default_rng(each).integers(12) for each in id_number])
+    first = own + np.random.default_rng(number).integers(1, 12, len(own))
+    shops = np.column_stack([first, own, own + 1, own + 1]).ravel() % 12
+    rows = visits_of(number, trips=len(own)).assign(user_id=id_number.repeat(4), shop_id=shops)
+    return rows.astype({"user_id": str, "shop_id": str})
+
+
+def test_neither_newcomers_nor_the_champions_fresher_histories_sway_the_gate(tmp_path):
+    site = Site(tmp_path)
+    for number in range(10):
+        site.deliver(regulars_of(number, newcomers=300 * (number == 9)), f"visits/{number}.csv")
+        if number >= 6:
+            site.run()
+    assert (site.aliases()["champion"], site.events()) == (4, [])
+    accuracy = site.table("model_scores")["accuracy_at_1"].tolist()
+    assert min(accuracy[:2]) > 0.75 > 0.7 > accuracy[2]

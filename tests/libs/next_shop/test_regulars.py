@@ -158,11 +158,12 @@ def test_another_trip_in_the_request_is_no_history(training):
 
 def test_the_evaluation_tells_returning_visitors_from_new_ones(training):
     cases = training.evaluation.cases
-    users = training.evaluation.queries.to_pandas().groupby("trip_id")["user_id"].first()
-    is_regular = users[cases["key"]].str.startswith("r").to_numpy()
+    queries = training.evaluation.queries.to_pandas()
+    is_regular = queries.groupby("trip_id")["shop_id"].first()[cases["key"]].to_numpy() == "a"
     assert cases["by_visitor"].tolist() == np.where(is_regular, "Returning", "New").tolist()
     assert 0 < is_regular.mean() < 1
     assert (cases.query("last_shop_id == 'a'")["rank_blend"] == 1).all()
+    assert (cases.query("last_shop_id == 'a'")["rank_as_stranger"] == 1).mean() < 0.5
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,9 @@ def measure_champion(
 
 def _compare(questions: Questions, ours: ServedModel, theirs: ServedModel) -> Comparison | None:
     unshared = ours.knowledge.shop_ids ^ theirs.knowledge.shop_ids
-    shared = questions.keep(~questions.involving(unshared))
+    # A candidate that is to remember nobody mustn't lose to a champion for that.
+    asked = questions if ours.knowledge.treats_all_as_strangers else questions.as_in_production
+    shared = asked.keep(~asked.involving(unshared))
     our_ranks, their_ranks = (each.answer(shared).ranks(unshared) for each in (ours, theirs))
     return Comparison.of("champion", our_ranks, their_ranks, shared.cases["unit"])
 

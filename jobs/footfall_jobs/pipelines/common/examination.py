@@ -57,6 +57,8 @@ class Examination:
 
     def _figures_of(self, answers: Answers, score: Score) -> dict[str, float]:
         """As downstream jobs met them, with no allowance for shops that opened or closed."""
+        if (asked := answers.questions.as_in_production) is not answers.questions:
+            answers = self.champion.answer(asked)
         ranks = answers.ranks()
         figures = {
             "questions": len(ranks),

@@ -12,6 +12,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from footfall import __version__
 from footfall.evaluation.promotion import decide
+from footfall.evaluation.scores import reciprocal_ranks
 from footfall.privacy.pseudonyms import key_check_of
 from footfall.serving.site import SiteRules
 
@@ -100,7 +101,7 @@ def _register(
             "data.first_day": str(window.days[0]),
             "data.days": str(len(window.days)),
             "newest_day": str(job.day),
-            "test_score": str(evaluation.metrics[f"test/{evaluation.chosen}/mrr"]),
+            "test_score": str(reciprocal_ranks(evaluation.ranks("as_stranger")).mean()),
             "changed_on": "" if changed_on == date.min else str(changed_on),
             "trained_until": pc.max(rows[model.training.time_column]).as_py().isoformat(),
             "method": evaluation.chosen,
