@@ -18,7 +18,7 @@ demo: java setup ## Simulate a mall, and train and register both models
 	$(BIN)/footfall demo
 
 test: java setup ## Run the tests
-	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder
 
 test-quick: setup ## Run the tests that need no Spark
 	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not spark and not slow and not cluster and not soak"
@@ -29,7 +29,7 @@ test-cluster: java setup ## Run both pipelines on a Spark cluster, PostgreSQL an
 test-image: ## Play the Dockerfile in a chroot and run the demo there; needs root, debootstrap and micromamba
 	@$(PYTHON) scripts/run_in_image.py sh -c "$$(cat scripts/check-image)"
 
-test-soak: java setup ## Kill runs at many random moments
+test-soak: java setup ## Run the long tests, such as kills at many random moments
 	$(BIN)/pytest -m soak
 
 lint: setup ## Check style, types and the import rules

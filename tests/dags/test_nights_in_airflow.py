@@ -74,30 +74,41 @@ def model_events(home):
         return database.execute(query, ["mall-next-shop-model"]).fetchone()[0]
 
 
-def test_a_night_that_makes_a_champion_and_one_that_does_not(home, tmp_path):
-    site = Site(tmp_path, settings=SETTINGS)
+def night_after(home, site, number):
+    airflow(home, site.path, "dags", "test", "mall-next-shop", f"{day(number + 1)}T02:00+01:00")
 
-    def night_after(number):
-        airflow(home, site.path, "dags", "test", "mall-next-shop", f"{day(number + 1)}T02:00+01:00")
 
+@pytest.fixture(scope="module")
+def first_night(home, tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"), settings=SETTINGS)
     site.deliver_days(range(4))
-    night_after(2)
+    night_after(home, site, 2)
+    return site
+
+
+def test_a_night_makes_a_champion(home, first_night):
+    site = first_night
     assert sorted(site.written_at()) == [day(0), day(1), day(2)]
     assert site.aliases() == {"champion": 1}
     assert (submitted_stages(home), model_events(home)) == ({"ingest"}, 1)
-    assert "spark-submit for run ingest" in (tmp_path / "var/mall/spark.log").read_text()
+    assert "spark-submit for run ingest" in (site.folder / "var/mall/spark.log").read_text()
     # The JVM's arguments, Airflow's database and logs, the lake, spark.log and MLflow's store.
-    written = (path for path in (*home.rglob("*"), *tmp_path.glob("var/**/*")) if path.is_file())
+    written = (path for path in (*home.rglob("*"), *site.folder.glob("var/**/*")) if path.is_file())
     assert [path for path in written if SECRET.encode() in path.read_bytes()] == []
 
+
+@pytest.mark.soak
+def test_a_night_that_keeps_the_champion_announces_none(home, first_night):
+    site = first_night
+    events_before = model_events(home)
     # A faulty export rewrites the past, so the candidate has only one day to learn from.
     site.deliver_days(range(3), step=5, trips=600)
     site.run("train")
-    night_after(3)
+    night_after(home, site, 3)
     assert site.aliases() == {"champion": 1, "challenger": 2}
     assert "trained on are left out" in site.versions()[0].tags["reason"]
     assert site.events()[-1]["event"] == "model_not_promoted"
-    assert (submitted_stages(home), model_events(home)) == (set(), 1)
+    assert (submitted_stages(home), model_events(home)) == (set(), events_before)
 
 
 @pytest.mark.soak

@@ -250,7 +250,8 @@ def test_a_model_says_once_that_it_lacks_its_key(
     assert "past shops" not in simulated.output
 
 
-@pytest.mark.parametrize("kind", ["visits", pytest.param("scans", marks=pytest.mark.soak)])
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ["visits", "scans"])
 def test_the_spark_example(store, cases, tmp_path, kind):
     source, expected = cases[kind]
     small_batches = (
@@ -278,7 +279,9 @@ def test_the_spark_example(store, cases, tmp_path, kind):
     assert_same(pd.read_parquet(tmp_path / "out"), expected)
 
 
-def test_the_python_example(store):
-    printed = execute(sys.executable, ROOT / "examples/score_in_python.py", "demo", **store).stdout
+def test_the_python_example(next_shop, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["score_in_python.py", "demo"])
+    runpy.run_path(str(ROOT / "examples/score_in_python.py"))
+    printed = capsys.readouterr().out
     assert printed.count("a/2018-01-07") == 3
     assert "row_id" in printed

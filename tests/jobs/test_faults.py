@@ -104,7 +104,7 @@ def test_the_tracking_server_goes_away_in_mid_run(tmp_path, undisturbed, monkeyp
         assert outcome(site.settings) == undisturbed
 
 
-@pytest.mark.spark
+@pytest.mark.soak
 def test_two_runs_of_one_day_take_turns_even_if_the_first_is_killed(tmp_path, undisturbed):
     site, log = two_days(tmp_path), tmp_path / "log"
     command = ("footfall", "run", "next-shop", "--config", site.path)
