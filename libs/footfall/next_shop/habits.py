@@ -94,12 +94,8 @@ class Habits:
         yield "favourites/newest", fast
         yield "favourites/this_trip", ~recalled.is_earlier
 
-        here, previous, two_before = (
-            shops[current],
-            recalled.before(shops),
-            recalled.before(shops, 2),
-        )
-        is_move = previous >= 0
+        previous, two_before = recalled.before(shops), recalled.before(shops, 2)
+        here, is_move = shops[current], previous >= 0
         from_here_m = np.hypot(*(axis[previous] - axis[here] for axis in (places.x_m, places.y_m)))
         from_nearby = is_move * np.nan_to_num(np.exp(-from_here_m / places.nearby_m))
         left_at_this_hour = is_move * SAME_HOUR[(recalled.before(hours) - hours[current]) % _DAY_H]
@@ -123,10 +119,8 @@ class Habits:
     def _recency(self, candidates: Integers) -> Iterator[Feature]:
         recalled, hours_ago = self.recalled, self._hours_ago
         visits, cells = recalled.among(candidates, self.shop_count)
-        oldest, newest = (
-            np.full(candidates.shape, len(hours_ago) - 1),
-            np.full(candidates.shape, -1),
-        )
+        oldest = np.full(candidates.shape, len(hours_ago) - 1)
+        newest = np.full(candidates.shape, -1)
         np.minimum.at(oldest.ravel(), cells, visits)
         np.maximum.at(newest.ravel(), cells, visits)
         is_own = newest >= 0
@@ -134,10 +128,8 @@ class Habits:
         yield "recency/visits_ago", np.where(is_own, np.log1p(recalled.visits_ago[newest]), np.nan)
         yield "recency/lately", is_own * np.exp(-hours_ago[newest] / 8)
         yield "recency/this_week", is_own * np.exp(-hours_ago[newest] / _WEEK_H)
-        yield (
-            "recency/days_a_customer",
-            np.log1p(is_own * (hours_ago[oldest] - hours_ago[newest]) / _DAY_H),
-        )
+        customer_h = is_own * (hours_ago[oldest] - hours_ago[newest])
+        yield "recency/days_a_customer", np.log1p(customer_h / _DAY_H)
         today = np.bincount(cells, hours_ago[visits] < _DAY_H / 2, candidates.size)
         yield "recency/visits_today", np.log1p(today.reshape(candidates.shape))
         earlier_count = recalled.total(recalled.is_earlier).astype(np.int64)

@@ -9,7 +9,16 @@ from footfall.next_shop.predictor import METHODS
 from footfall.next_shop.scoring import Predictions
 from footfall.next_shop.settings import NextShopSettings
 from footfall.records import pack
-from support.trips import START, ring_trips, shops_of, shuffled, train_on, visits_of
+from support.trips import (
+    START,
+    ring_trips,
+    shops_of,
+    shuffled,
+    table_of,
+    train_on,
+    visit,
+    visits_of,
+)
 
 
 def test_methods_that_see_the_direction_beat_those_that_dont(ring_training):
@@ -86,6 +95,15 @@ def test_very_little_data_gives_a_model(ring_training, trips):
     assert np.isfinite(list(metrics.values())).all()
     answers = training.refitted.predict(visits_of(["a"]), 20)
     assert set(answers["shop_id"].to_pylist()) == set("".join(trips)) - {"a"}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_trips_that_all_begin_at_one_moment_give_a_model():
+    rows = [
+        visit(f"t{n}", shop, at, user=f"u{n % 3}") for n in range(9) for at, shop in enumerate("ab")
+    ]
+    model = train_on(table_of(rows)).refitted
+    assert model.predict(visits_of(["a"]), 1)["shop_id"].to_pylist() == ["b"]
 
 
 def test_scores_equal_plain_counting():
