@@ -67,7 +67,10 @@ def _score(name: str, path: Path) -> None:
             cells = (" / ".join(f"{hits_at(r, k).mean():.3f}" for k in (1, 5)) for r in ranks)
             print(f"| {name} | {question} | {len(cases):,} | {' | '.join(cells)} |", flush=True)
 
-    known, moves = set(earlier["user_id"].to_pylist()), questions_of(later, len(later))
+    known, moves = (
+        set(earlier["user_id"].to_pylist()),
+        questions_of(later, len(later)).as_in_production,
+    )
     users = moves.queries.to_pandas().groupby("trip_id")["user_id"].first()[moves.cases["key"]]
     answers = [model.predict(moves.queries, 5, user_key=key) for key in (None, KEY)]
     report(
