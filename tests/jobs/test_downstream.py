@@ -173,6 +173,7 @@ def test_artifacts_hold_no_pickles_even_after_use(simulated, cases):
         assert not path.read_bytes().startswith(b"\x80")
 
 
+@pytest.mark.soak
 def test_each_champion_loads_in_an_environment_of_its_own_requirements(
     store, cases, next_shop, tmp_path
 ):
